@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.25)
+project(trainsoak VERSION 0.1.0 LANGUAGES CXX)
+
+option(TRAINSOAK_TESTS "Build the tests" ON)
+option(TRAINSOAK_WERROR "Treat compiler warnings as errors" OFF)
+option(TRAINSOAK_SANITIZE "Build with ASan and UBSan, and without vendor libraries" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${TRAINSOAK_WERROR})
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# The build tree is laid out as an installation, so that programs find each other in the same way in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/trainsoak)
+set(TRAINSOAK_LIBEXEC ${PROJECT_BINARY_DIR}/libexec/trainsoak)
+
+include(tools/cmake/dependencies.cmake)
+include(tools/cmake/cuda.cmake)
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-math-errno
+                    -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+# DT_RUNPATH yields to LD_LIBRARY_PATH, by which a worker is given its libraries. DT_RPATH would not.
+add_link_options(LINKER:--enable-new-dtags LINKER:--build-id)
+if(TRAINSOAK_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+add_subdirectory(kernels)
+add_subdirectory(layers)
+if(TRAINSOAK_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/enum_names.hpp"
+
+namespace trainsoak {
+
+BOOST_DEFINE_ENUM_CLASS(Precision, fp32, tf32, bf16, fp16)
+
+struct CompileOptions {
+  Precision precision = Precision::fp32;
+  bool replay_graph = false;  // CUDA only
+  bool autotune = false;      // CUDA only
+  bool deterministic = false;
+  // Every tensor keeps its own memory, between guard bytes and filled with NaN, and can be read after a step.
+  bool inspect = false;
+};
+
+struct DeviceDescription {
+  std::string model{};
+  int64_t memory_bytes = 0;
+  int64_t free_bytes = 0;
+  std::optional<int> threads{};  // of the CPU back end
+  // These find a GPU in NVML and name its lock. They never go into a result.
+  std::string bus_id{};
+  std::string uuid{};
+  std::map<std::string, std::string> libraries{};
+  std::map<std::string, std::string> math{};  // whatever else decides the arithmetic or its speed
+};
+
+// In bytes; empty where the source is unavailable.
+struct DeviceMemory {
+  std::optional<int64_t> allocated{};  // by this process, libraries included
+  std::optional<int64_t> allocated_peak{};
+  std::optional<int64_t> whole_device{};  // by every process
+};
+
+// Told of each allocation on the device, on the thread that made it; 0 bytes is a release.
+using AllocationObserver = void (*)(uint64_t key, int64_t bytes);
+
+class Target;
+
+// One device, for the life of a worker.
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual DeviceDescription describe() = 0;
+  // Why the device cannot train in this precision, if it cannot.
+  [[nodiscard]] virtual std::optional<std::string> lacks(Precision precision) = 0;
+  // New streams and handles. The back end must outlive them.
+  [[nodiscard]] virtual std::unique_ptr<Target> make_target(const CompileOptions& options) = 0;
+  [[nodiscard]] virtual DeviceMemory sample_memory() { return {}; }
+  // For proving that a leak on the device is found. Does nothing where the device has no memory of its own.
+  virtual void leak(int64_t /*bytes*/) {}
+  virtual void observe_allocations(AllocationObserver /*observer*/) {}
+  // The description of this GPU with which cuDNN can choose engines on a machine that has none.
+  [[nodiscard]] virtual std::string planning_profile() { return {}; }
+};
+
+}  // namespace trainsoak

@@ -1,0 +1,127 @@
+#include "kernels/cpu/backend.hpp"
+
+#include <cpuid.h>
+#include <fmt/format.h>
+#include <omp.h>
+#include <oneapi/dnnl/dnnl_debug.h>
+#include <pmmintrin.h>
+#include <unistd.h>
+
+#include <boost/algorithm/string/trim.hpp>
+
+#include "kernels/cpu/products.hpp"
+#include "kernels/cpu/rows.hpp"
+#include "kernels/errors.hpp"
+#include "kernels/lowering/host_target.hpp"
+
+namespace trainsoak::cpu {
+namespace {
+
+bool library_uses(dnnl::cpu_isa wanted) {
+  const auto bits = static_cast<unsigned>(wanted);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & bits) == bits;
+}
+
+RowRunner row_runner(bool avx512, bool avx2) {
+  if (avx512) return run_rows<16>;
+  return avx2 && __builtin_cpu_supports("fma") ? run_rows<8> : run_rows<4>;
+}
+
+std::string processor_name() {
+  std::array<unsigned, 13> words{};
+  for (size_t leaf = 0; leaf < 3; ++leaf) {
+    unsigned* const out = &words.at(4 * leaf);
+    __get_cpuid(0x80000002 + leaf, out, out + 1, out + 2, out + 3);
+  }
+  const std::string brand = boost::algorithm::trim_copy(std::string(reinterpret_cast<const char*>(words.data())));
+  // Clouds give several generations one name.
+  __get_cpuid(1, words.data(), &words[1], &words[2], &words[3]);
+  const unsigned signature = words[0];
+  return fmt::format("{} (family {}, model {})", brand, ((signature >> 8) & 15) + ((signature >> 20) & 255),
+                     ((signature >> 4) & 15) + ((signature >> 12) & 240));
+}
+
+class CpuTarget final : public HostTarget {
+ public:
+  explicit CpuTarget(const CompileOptions& options) : products_(options) {}
+
+  WeightStorage store_weights(const Product& forward) override { return products_.store_weights(forward); }
+  void lower(const Product& product, Lowering& lowering) override { products_.lower(product, lowering); }
+  // A gradient is applied while it is still in cache, and its memory serves the next one.
+  [[nodiscard]] int64_t update_batch_bytes() const override { return 64 << 10; }
+  [[nodiscard]] int64_t control_rows() const override { return int64_t{16} * omp_get_max_threads(); }
+
+  std::vector<float> to_stored(TensorId parameter, std::vector<float> values) override {
+    return products_.reorder_on_host(parameter, std::move(values), true);
+  }
+  std::vector<float> from_stored(TensorId parameter, std::vector<float> values) override {
+    return products_.reorder_on_host(parameter, std::move(values), false);
+  }
+
+  // Adam's moments of idle weights decay into denormals, which would slow a long run by themselves.
+  void attach_thread() override {
+#pragma omp parallel
+    _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+  }
+
+  void enqueue(const Kernel& kernel) override {
+    constexpr int64_t kCellsWorthThreads = 1024;
+    const Grid grid = std::visit([](const auto& body) { return body.grid(); }, kernel);
+    const RowRunner run = std::holds_alternative<fused::Control>(kernel) ? control_runner_ : runner_;
+    if (grid.rows == 1 || grid.rows * grid.columns < kCellsWorthThreads) {
+      run(kernel, 0, grid.rows);
+      return;
+    }
+#pragma omp parallel
+    {
+      const int64_t thread = omp_get_thread_num();
+      const int64_t threads = omp_get_num_threads();
+      run(kernel, grid.rows * thread / threads, grid.rows * (thread + 1) / threads);
+    }
+  }
+
+ private:
+  Products products_;
+  // Our kernels follow ONEDNN_MAX_CPU_ISA. The control must not, or it would hide that slowdown.
+  RowRunner runner_ = row_runner(library_uses(dnnl::cpu_isa::avx512_core), library_uses(dnnl::cpu_isa::avx2));
+  RowRunner control_runner_ = row_runner(__builtin_cpu_supports("avx512bw"), __builtin_cpu_supports("avx2"));
+};
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend() {
+    if (dnnl::version()->cpu_runtime != DNNL_RUNTIME_OMP) {
+      throw Unsupported("this oneDNN is not an OpenMP build, so it would run on one thread; use an 'omp' build");
+    }
+  }
+
+  DeviceDescription describe() override {
+    const dnnl::version_t& version = *dnnl::version();
+    const std::string isa = dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa());
+    return {.model = processor_name(),
+            .memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+            .threads = omp_get_max_threads(),
+            .libraries = {{"onednn", fmt::format("{}.{}.{}", version.major, version.minor, version.patch)}},
+            .math = {{"instruction_set", isa.substr(isa.starts_with("cpu_isa_") ? 8 : 0)},
+                     {"denormals", "flushed"},
+                     {"fpmath_mode", "strict"},
+                     {"primitive_cache_capacity", std::to_string(dnnl::get_primitive_cache_capacity())}}};
+  }
+
+  std::optional<std::string> lacks(Precision precision) override {
+    if (precision == Precision::fp32) return std::nullopt;
+    if (precision != Precision::bf16) return name_of(precision) + " runs on CUDA only; the CPU has fp32 and bf16";
+    if (library_uses(dnnl::cpu_isa::avx512_core)) return std::nullopt;
+    return "oneDNN trains in bf16 only with AVX-512, which this CPU lacks or ONEDNN_MAX_CPU_ISA forbids";
+  }
+
+  std::unique_ptr<Target> make_target(const CompileOptions& options) override {
+    return std::make_unique<CpuTarget>(options);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend() { return std::make_unique<CpuBackend>(); }
+
+}  // namespace trainsoak::cpu

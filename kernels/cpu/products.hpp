@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <oneapi/dnnl/dnnl.hpp>
+
+#include "kernels/lowering/lowering.hpp"
+
+namespace trainsoak::cpu {
+
+// Convolutions and fully connected layers through oneDNN. Each pass gets its weights in the layout it prefers. Master
+// weights and optimizer state stay in the layout of the weight gradient, so an update needs no reordering.
+class Products {
+ public:
+  explicit Products(const CompileOptions& options);
+
+  WeightStorage store_weights(const Product& forward);
+  void lower(const Product& product, Lowering& lowering);
+  std::vector<float> reorder_on_host(TensorId parameter, std::vector<float> values, bool to_stored);
+
+ private:
+  struct Layouts {
+    dnnl::memory::desc plain;
+    dnnl::memory::desc stored;
+  };
+  struct Argument {
+    int name;
+    dnnl::memory::desc layout;
+    BufferId buffer;
+  };
+
+  [[nodiscard]] dnnl::primitive_desc describe(const Product& product) const;
+  BufferId weights_as(const dnnl::memory::desc& wanted, TensorId weights, Lowering& lowering);
+  void emit_reorder(const Argument& from, const Argument& to, Lowering& lowering);
+  void emit(const dnnl::primitive_desc_base& description, std::vector<Argument> arguments, Lowering& lowering);
+
+  CompileOptions options_;
+  dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
+  dnnl::stream stream_{engine_};
+  std::map<TensorId, Layouts> layouts_;
+};
+
+}  // namespace trainsoak::cpu

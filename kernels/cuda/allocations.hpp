@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cupti.h>
+
+#include <mutex>
+#include <unordered_map>
+
+#include "kernels/backend.hpp"
+
+namespace trainsoak::cuda {
+
+// Counts this process's device allocations at the driver, where those inside cuBLAS and cuDNN show too.
+class AllocationCounter {
+ public:
+  // Must come before the CUDA context.
+  AllocationCounter();
+  AllocationCounter(const AllocationCounter&) = delete;
+  AllocationCounter& operator=(const AllocationCounter&) = delete;
+  ~AllocationCounter();
+
+  // Empty while it counts.
+  [[nodiscard]] const std::string& why_unavailable() const { return why_unavailable_; }
+  [[nodiscard]] DeviceMemory read();
+  void observe(AllocationObserver observer);
+
+  // Takes CUPTI's report of one driver call.
+  void on_driver_call(CUpti_CallbackId call, const CUpti_CallbackData& data);
+
+ private:
+  void account(uint64_t key, size_t bytes);
+
+  std::string why_unavailable_;
+  CUpti_SubscriberHandle subscriber_ = nullptr;
+  decltype(&cuptiUnsubscribe) unsubscribe_ = nullptr;
+  std::mutex mutex_;
+  std::unordered_map<uint64_t, int64_t> live_;
+  int64_t bytes_ = 0;
+  int64_t peak_bytes_ = 0;
+  AllocationObserver observer_ = nullptr;
+};
+
+}  // namespace trainsoak::cuda

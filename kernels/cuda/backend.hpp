@@ -1,0 +1,17 @@
+#pragma once
+
+#include "kernels/backend.hpp"
+
+namespace trainsoak::cuda {
+
+// Throws Unsupported, with the reason, if there is no driver, too old a driver, or no GPU.
+int count_gpus();
+std::unique_ptr<Backend> make_backend(int ordinal);
+
+// Compiles programs for a GPU that is only described, by cuDNN's JSON or as "h100". They can be planned, not run.
+std::unique_ptr<Backend> make_planning_backend(const std::string& profile);
+
+// Needs no GPU.
+std::map<std::string, std::string> library_versions();
+
+}  // namespace trainsoak::cuda

@@ -1,0 +1,188 @@
+#include "kernels/cuda/convolution.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "kernels/launch.hpp"
+
+namespace trainsoak::cuda {
+namespace {
+
+constexpr std::array<int64_t, 3> kTensorIds{'x', 'w', 'y'};
+
+struct PassAttributes {
+  cudnnBackendDescriptorType_t operation;
+  cudnnBackendAttributeName_t alpha, beta, convolution, x, w, y;
+};
+
+PassAttributes attributes_of(Pass pass) {
+  if (pass == Pass::forward) {
+    return {CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
+            CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA,
+            CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA,
+            CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC,
+            CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X,
+            CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
+            CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y};
+  }
+  if (pass == Pass::data_gradient) {
+    return {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
+            CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
+            CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA,
+            CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC,
+            CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX,
+            CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
+            CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY};
+  }
+  return {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
+          CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA,
+          CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA,
+          CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC,
+          CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X,
+          CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
+          CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY};
+}
+
+cudnnDataType_t library_type(DataType type) {
+  if (type == DataType::bf16) return CUDNN_DATA_BFLOAT16;
+  return type == DataType::f16 ? CUDNN_DATA_HALF : CUDNN_DATA_FLOAT;
+}
+
+Descriptor describe_operation(const Convolution& record) {
+  const auto tensor = [&](const StridedTensor& shape, int64_t id) -> Descriptor {
+    // The most that any engine asks for. The arena gives more.
+    constexpr int64_t kAlignment = 32;
+    static_assert(kBufferAlignment % kAlignment == 0);
+    return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
+        .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, library_type(record.type))
+        .set(CUDNN_ATTR_TENSOR_DIMENSIONS, shape.dims)
+        .set(CUDNN_ATTR_TENSOR_STRIDES, shape.strides)
+        .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, id)
+        .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, kAlignment)
+        .finalize();
+  };
+  Descriptor convolution(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR);
+  convolution.set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
+      .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION)
+      .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, int64_t{std::ssize(record.stride)})
+      .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, record.padding)
+      .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, record.padding)
+      .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, record.dilation)
+      .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, record.stride)
+      .finalize();
+  const PassAttributes names = attributes_of(record.pass);
+  return Descriptor(names.operation)
+      .set(names.x, tensor(record.x, kTensorIds[0]))
+      .set(names.w, tensor(record.w, kTensorIds[1]))
+      .set(names.y, tensor(record.y, kTensorIds[2]))
+      .set(names.convolution, convolution)
+      .set(names.alpha, CUDNN_TYPE_FLOAT, 1.0F)
+      .set(names.beta, CUDNN_TYPE_FLOAT, 0.0F)
+      .finalize();
+}
+
+bool is_allowed(const Descriptor& engine, const Convolution& convolution, bool deterministic) {
+  const auto notes = engine.get_array<cudnnBackendNumericalNote_t>(
+      CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
+  return std::ranges::none_of(notes, [&](cudnnBackendNumericalNote_t note) {
+    return note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
+           (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && !convolution.tensor_cores) ||  // fp32 would get TF32
+           (note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC && deterministic);
+  });
+}
+
+// Spelled as cuDNN's own logs do: eng65_k2=1
+std::string engine_name(const Descriptor& engine, const Descriptor& configuration) {
+  std::string name = fmt::format("eng{}", engine.get_number(CUDNN_ATTR_ENGINE_GLOBAL_INDEX));
+  std::vector<std::pair<int, int64_t>> knobs;
+  for (const Descriptor& knob : configuration.get_parts(CUDNN_ATTR_ENGINECFG_KNOB_CHOICES,
+                                                        CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR, CUDNN_KNOB_TYPE_COUNTS)) {
+    knobs.emplace_back(
+        knob.get_array<cudnnBackendKnobType_t>(CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, CUDNN_TYPE_KNOB_TYPE, 1).at(0),
+        knob.get_number(CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE));
+  }
+  std::ranges::sort(knobs);
+  for (const auto& [type, value] : knobs) name += fmt::format("_k{}={}", type, value);
+  return name;
+}
+
+Descriptor variant_pack(const Operands& operands) {
+  return Descriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
+      .set_array(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, kTensorIds.size(),
+                 static_cast<const void*>(operands.data.data()))
+      .set_array(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, kTensorIds.size(), kTensorIds.data())
+      .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, operands.workspace)
+      .finalize();
+}
+
+}  // namespace
+
+Convolutions::Convolutions(cudaStream_t stream, bool deterministic) : deterministic_(deterministic) {
+  cudnnHandle_t handle = nullptr;
+  check(cudnnCreate(&handle), "cudnnCreate");
+  handle_.reset(handle);
+  check(cudnnSetStream(handle, stream), "cudnnSetStream");
+}
+
+Convolutions::Convolutions(const std::string& profile, bool deterministic)
+    : described_gpu_(Descriptor(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR)
+                         .set_array(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, std::ssize(profile),
+                                    profile.c_str())
+                         .finalize()),
+      deterministic_(deterministic) {}
+
+std::vector<Plan> Convolutions::candidates(const Convolution& convolution, int most) const {
+  Descriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
+  graph.set(CUDNN_ATTR_OPERATIONGRAPH_OPS, describe_operation(convolution));
+  if (handle_) graph.set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle_.get());
+  graph.finalize();
+
+  std::vector<Plan> plans;
+  for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
+    Descriptor heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+    heuristic.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
+        .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
+    if (described_gpu_) heuristic.set(CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, *described_gpu_);
+    if (!heuristic.try_finalize()) continue;
+    const int64_t offered = heuristic.count(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR);
+    for (const Descriptor& configuration :
+         heuristic.get_parts(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, offered)) {
+      if (std::optional<Plan> plan = build(convolution, configuration)) plans.push_back(std::move(*plan));
+      if (std::ssize(plans) == most) return plans;
+    }
+  }
+  return plans;
+}
+
+std::optional<Plan> Convolutions::build(const Convolution& convolution, const Descriptor& configuration) const {
+  const Descriptor engine =
+      configuration.get_parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
+  if (!is_allowed(engine, convolution, deterministic_)) return std::nullopt;
+
+  Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+  plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration);
+  if (described_gpu_) {
+    plan.set(CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP, *described_gpu_);
+  } else {
+    plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle_.get());
+  }
+  if (!plan.try_finalize()) return std::nullopt;
+
+  const auto bind = [this, plan, description = convolution.description](const Operands& operands) -> Call {
+    return [this, plan, description, pack = variant_pack(operands)] {
+      check(cudnnBackendExecute(handle_.get(), plan.get(), pack.get()), "cudnnBackendExecute", description);
+    };
+  };
+  return Plan{engine_name(engine, configuration), plan.get_number(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE), bind};
+}
+
+std::string profile_of_device(int ordinal) {
+  Descriptor device(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR);
+  device.set(CUDNN_ATTR_DEVICEPROP_DEVICE_ID, CUDNN_TYPE_INT32, int32_t{ordinal}).finalize();
+  const int64_t size = device.count(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR);
+  const auto json = device.get_array<char>(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, size);
+  return {json.begin(), std::ranges::find(json, '\0')};
+}
+
+}  // namespace trainsoak::cuda

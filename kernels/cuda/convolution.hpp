@@ -1,0 +1,30 @@
+#pragma once
+
+#include "kernels/cuda/descriptor.hpp"
+#include "kernels/cuda/records.hpp"
+#include "kernels/cuda/runtime.hpp"
+
+namespace trainsoak::cuda {
+
+// Convolutions through cuDNN's graph API. Its plans must not run after it is gone.
+class Convolutions {
+ public:
+  Convolutions(cudaStream_t stream, bool deterministic);
+  // For a described GPU. Such plans have a name and a workspace size, and cannot run.
+  Convolutions(const std::string& profile, bool deterministic);
+
+  // Up to `most` plans, the heuristic's favourite first.
+  [[nodiscard]] std::vector<Plan> candidates(const Convolution& convolution, int most) const;
+
+ private:
+  [[nodiscard]] std::optional<Plan> build(const Convolution& convolution, const Descriptor& configuration) const;
+
+  Owned<cudnnHandle_t, cudnnDestroy> handle_;
+  std::optional<Descriptor> described_gpu_;
+  bool deterministic_;
+};
+
+// As JSON, in cuDNN's own format.
+std::string profile_of_device(int ordinal);
+
+}  // namespace trainsoak::cuda

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cublasLt.h>
+
+#include "kernels/cuda/records.hpp"
+#include "kernels/cuda/runtime.hpp"
+
+namespace trainsoak::cuda {
+
+// NVIDIA's advice for Hopper. The cap changes which algorithms are offered.
+constexpr uint64_t kGemmWorkspaceCap = 32 << 20;
+
+// Matrix products through cuBLASLt. Its plans must not run after it is gone.
+class Gemms {
+ public:
+  explicit Gemms(cudaStream_t stream);
+
+  // Up to `most` plans, the heuristic's favourite first.
+  [[nodiscard]] std::vector<Plan> candidates(const Gemm& gemm, int most) const;
+
+ private:
+  Owned<cublasLtHandle_t, cublasLtDestroy> handle_;
+  cudaStream_t stream_;
+};
+
+}  // namespace trainsoak::cuda

@@ -1,0 +1,35 @@
+#include "kernels/cuda/launch.hpp"
+#include "kernels/cuda/threads.hpp"
+
+#define TRAINSOAK_QUOTE(text) #text
+#define TRAINSOAK_NVCC(major, minor) "nvcc " TRAINSOAK_QUOTE(major) "." TRAINSOAK_QUOTE(minor)
+
+namespace trainsoak::cuda {
+namespace {
+
+constexpr int kBlockThreads = 256;
+
+// __grid_constant__ lets threads index into the arguments without each making its own copy.
+template <class Body>
+__global__ void __launch_bounds__(kBlockThreads) run(const __grid_constant__ Body body, const ThreadLayout layout) {
+  const int64_t thread = int64_t{blockIdx.x} * kBlockThreads + threadIdx.x;
+  if (thread < layout.threads) run_thread(body, layout, thread);
+}
+
+template <class Body>
+cudaError_t launch_body(const Body& body, cudaStream_t stream) {
+  const ThreadLayout layout(body.grid());
+  const auto blocks = static_cast<unsigned>(divide_up(layout.threads, kBlockThreads));
+  run<<<blocks, kBlockThreads, 0, stream>>>(body, layout);
+  return cudaGetLastError();
+}
+
+}  // namespace
+
+cudaError_t launch(const Kernel& kernel, cudaStream_t stream) {
+  return std::visit([stream](const auto& body) { return launch_body(body, stream); }, kernel);
+}
+
+const char* kernel_compiler() { return TRAINSOAK_NVCC(__CUDACC_VER_MAJOR__, __CUDACC_VER_MINOR__); }
+
+}  // namespace trainsoak::cuda

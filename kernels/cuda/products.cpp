@@ -1,0 +1,154 @@
+#include "kernels/cuda/products.hpp"
+
+#include <fmt/format.h>
+
+#include "kernels/errors.hpp"
+
+namespace trainsoak::cuda {
+namespace {
+
+std::string describe(const Product& product, Precision precision) {
+  return fmt::format("{} pass of {} in {}", name_of(product.pass), full_description(product.shape), name_of(precision));
+}
+
+void emit(const Plan& plan, std::array<BufferId, 4> buffers, Lowering& lowering) {
+  const BufferId workspace =
+      plan.workspace_bytes > 0 ? lowering.add_buffer(plan.workspace_bytes, DataType::u8) : kNoBuffer;
+  lowering.emit_library(plan.name, plan.workspace_bytes, {buffers[0], buffers[1], buffers[2], buffers[3], workspace},
+                        [=](const Addresses& at) {
+                          Operands operands{.workspace = at(workspace).data};
+                          for (size_t i = 0; i < buffers.size(); ++i) operands.data.at(i) = at(buffers.at(i)).data;
+                          return plan.bind(operands);
+                        });
+}
+
+// Does with our kernels what the library's call, which had `done` as its epilogue, left undone.
+void finish(const Product& product, Epilogue done, Lowering& lowering) {
+  const int64_t channels = product.shape.out_channels;
+  const int64_t elements = product.shape.output_elements();
+  const TensorId bias = done == Epilogue::none ? product.bias : kNoTensor;
+  if (product.pass == Pass::weight_gradient && bias != kNoTensor) {
+    lowering.sum_into({.first = product.output, .rows = elements / channels}, channels, bias);
+  }
+  const bool relu = product.relu && done != Epilogue::relu && done != Epilogue::relu_bias;
+  if (product.pass != Pass::forward || (bias == kNoTensor && !relu)) return;
+  lowering.emit([=](const Addresses& at) {
+    return fused::Activate{.input = at(product.output),
+                           .bias = at.as(bias),
+                           .output = at(product.output),
+                           .activation = relu ? Activation::relu : Activation::identity,
+                           .elements = elements,
+                           .width = bias == kNoTensor ? kTile : channels};
+  });
+}
+
+// From the most fused to the least.
+std::vector<Epilogue> epilogues_for(const Product& product) {
+  const bool has_bias = product.bias != kNoTensor;
+  std::vector<Epilogue> epilogues;
+  if (product.pass == Pass::weight_gradient && has_bias) epilogues.push_back(Epilogue::bias_gradient);
+  if (product.pass == Pass::forward && product.relu)
+    epilogues.push_back(has_bias ? Epilogue::relu_bias : Epilogue::relu);
+  if (product.pass == Pass::forward && has_bias) epilogues.push_back(Epilogue::bias);
+  epilogues.push_back(Epilogue::none);
+  return epilogues;
+}
+
+// A row-major [r, c] buffer is a column-major c × r matrix. cuBLASLt fuses epilogues only in column-major order.
+void lower_fully_connected(const Product& product, Precision precision, Planner& planner, Lowering& lowering) {
+  const ProductShape& shape = product.shape;
+  const auto matrix = [&](int64_t rows, int64_t columns, BufferId buffer) {
+    return Matrix{rows, columns, lowering.buffer(buffer).type};
+  };
+  const auto transposed = [](Matrix stored) {
+    stored.transposed = true;
+    return stored;
+  };
+  const BufferId weights = lowering.working(product.weights);
+  const Matrix x = matrix(shape.in_channels, shape.batch, product.input);
+  const Matrix w = matrix(shape.in_channels, shape.out_channels, weights);
+  const Matrix y = matrix(shape.out_channels, shape.batch, product.output);
+
+  Gemm gemm{transposed(w), x, y};
+  std::array buffers{weights, product.input, product.output, kNoBuffer};
+  if (product.pass == Pass::data_gradient) {
+    gemm = {w, y, x};
+    buffers = {weights, product.output, product.input, kNoBuffer};
+  } else if (product.pass == Pass::weight_gradient) {
+    gemm = {x, transposed(y), w};
+    buffers = {product.input, product.output, weights, kNoBuffer};
+  }
+  gemm.tf32 = precision == Precision::tf32;
+  for (const Epilogue epilogue : epilogues_for(product)) {
+    gemm.epilogue = epilogue;
+    gemm.description = fmt::format("{} with epilogue {}", describe(product, precision), name_of(epilogue));
+    std::optional<Plan> plan = planner.plan(gemm);
+    if (!plan) continue;
+    if (epilogue != Epilogue::none) {
+      plan->name += " +" + name_of(epilogue);
+      buffers[3] = lowering.working(product.bias);
+    }
+    emit(*plan, buffers, lowering);
+    finish(product, epilogue, lowering);
+    return;
+  }
+  throw Unsupported("cuBLASLt has no algorithm for the " + describe(product, precision));
+}
+
+// cuDNN has no convolution of one axis, so that gets a second one of size 1.
+std::vector<int64_t> per_axis(const Window& window, int Axis::* field) {
+  std::vector<int64_t> values;
+  for (const Axis& axis : std::span(window.axes).last(std::max(window.rank, 2))) values.push_back(axis.*field);
+  return values;
+}
+
+StridedTensor packed(const Product& product, int64_t outer, int64_t channels, const std::vector<int64_t>& sizes) {
+  StridedTensor tensor{.dims = {outer, channels}};
+  tensor.dims.insert(tensor.dims.end(), sizes.begin(), sizes.end());
+  tensor.strides.assign(tensor.dims.size(), 1);
+  int64_t stride = product.channels_first ? 1 : channels;
+  for (size_t axis = tensor.dims.size() - 1; axis >= (product.channels_first ? 1 : 2); --axis) {
+    tensor.strides[axis] = stride;
+    stride *= tensor.dims[axis];
+  }
+  tensor.strides[0] = stride;
+  return tensor;
+}
+
+void lower_convolution(const Product& product, Precision precision, Planner& planner, Lowering& lowering) {
+  const ProductShape& shape = product.shape;
+  const Convolution convolution{
+      .pass = product.pass,
+      .x = packed(product, shape.batch, shape.in_channels, per_axis(shape.window, &Axis::input)),
+      .w = packed(product, shape.out_channels, shape.in_channels / shape.groups, per_axis(shape.window, &Axis::kernel)),
+      .y = packed(product, shape.batch, shape.out_channels, per_axis(shape.window, &Axis::output)),
+      .padding = per_axis(shape.window, &Axis::padding),
+      .stride = per_axis(shape.window, &Axis::stride),
+      .dilation = per_axis(shape.window, &Axis::dilation),
+      .type = activation_type(precision),
+      .tensor_cores = precision != Precision::fp32,
+      .description = describe(product, precision)};
+  const std::optional<Plan> plan = planner.plan(convolution);
+  if (!plan) throw Unsupported("cuDNN has no engine for the " + convolution.description);
+  emit(*plan, {product.input, lowering.working(product.weights), product.output, kNoBuffer}, lowering);
+  finish(product, Epilogue::none, lowering);
+}
+
+}  // namespace
+
+WeightStorage store_weights(const Product& forward, Precision precision) {
+  const DataType type = activation_type(precision);
+  const bool fully_connected = forward.shape.is_fully_connected();
+  // cuDNN has no engine that makes an fp32 weight gradient from 16-bit tensors.
+  return {.elements = forward.shape.weight_elements(),
+          .gradient_type = fully_connected ? DataType::f32 : type,
+          .copies_weights = type != DataType::f32,
+          .copies_bias = type != DataType::f32 && fully_connected};
+}
+
+void lower(const Product& product, Precision precision, Planner& planner, Lowering& lowering) {
+  (product.shape.is_fully_connected() ? lower_fully_connected : lower_convolution)(product, precision, planner,
+                                                                                   lowering);
+}
+
+}  // namespace trainsoak::cuda

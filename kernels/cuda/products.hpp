@@ -1,0 +1,29 @@
+#pragma once
+
+#include "kernels/cuda/records.hpp"
+#include "kernels/lowering/lowering.hpp"
+
+namespace trainsoak::cuda {
+
+WeightStorage store_weights(const Product& forward, Precision precision);
+// Whatever the library will not fuse goes to our kernels.
+void lower(const Product& product, Precision precision, Planner& planner, Lowering& lowering);
+
+// What a real GPU, a described one and the host's stand-in for one have in common.
+template <class Base>
+class PlannedTarget : public Base, public Planner {
+ public:
+  explicit PlannedTarget(Precision precision) : precision_(precision) {}
+
+  WeightStorage store_weights(const Product& forward) final { return cuda::store_weights(forward, precision_); }
+  void lower(const Product& product, Lowering& lowering) final { cuda::lower(product, precision_, *this, lowering); }
+  // Enough to dwarf the cost of a launch, without holding every gradient of a large model at once.
+  [[nodiscard]] int64_t update_batch_bytes() const final { return 32 << 20; }
+  // 2¹⁸ threads: a full wave on an H100.
+  [[nodiscard]] int64_t control_rows() const override { return 16384; }
+
+ private:
+  Precision precision_;
+};
+
+}  // namespace trainsoak::cuda

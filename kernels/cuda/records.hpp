@@ -1,0 +1,76 @@
+#pragma once
+
+#include <optional>
+
+#include "kernels/lowering/target.hpp"
+
+// Calls to cuBLASLt and cuDNN as plain data, in those libraries' own terms. Tests execute them on the host.
+namespace trainsoak::cuda {
+
+// Column-major and packed, as stored: before any transposition.
+struct Matrix {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  DataType type = DataType::f32;
+  bool transposed = false;
+};
+
+// The bias has D's type and a value for each of its rows; the bias gradient is op(B) summed over the inner dimension.
+BOOST_DEFINE_ENUM_CLASS(Epilogue, none, bias, relu, relu_bias, bias_gradient)
+
+// D = epilogue(op(A) op(B))
+struct Gemm {
+  Matrix a{};
+  Matrix b{};
+  Matrix d{};
+  Epilogue epilogue = Epilogue::none;
+  bool tf32 = false;
+  std::string description{};  // tells it from every other product
+};
+
+// Dimensions are in the order N, C, (D,) H, W whatever the layout, which the strides carry.
+struct StridedTensor {
+  std::vector<int64_t> dims{};
+  std::vector<int64_t> strides{};
+
+  [[nodiscard]] int64_t elements() const { return dims.front() * strides.front(); }
+};
+
+struct Convolution {
+  Pass pass = Pass::forward;
+  StridedTensor x{};
+  StridedTensor w{};
+  StridedTensor y{};
+  std::vector<int64_t> padding{};
+  std::vector<int64_t> stride{};
+  std::vector<int64_t> dilation{};
+  DataType type = DataType::f32;
+  bool tensor_cores = false;
+  std::string description{};
+};
+
+// A, B, D and bias for a Gemm; x, w and y for a Convolution.
+struct Operands {
+  std::array<void*, 4> data{};
+  void* workspace = nullptr;
+};
+
+struct Plan {
+  std::string name;
+  int64_t workspace_bytes = 0;
+  std::function<Call(const Operands&)> bind;
+};
+
+class Planner {
+ public:
+  Planner() = default;
+  Planner(const Planner&) = delete;
+  Planner& operator=(const Planner&) = delete;
+  virtual ~Planner() = default;
+
+  // Empty if the library has no algorithm for it.
+  virtual std::optional<Plan> plan(const Gemm& gemm) = 0;
+  virtual std::optional<Plan> plan(const Convolution& convolution) = 0;
+};
+
+}  // namespace trainsoak::cuda

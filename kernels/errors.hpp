@@ -1,0 +1,21 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace trainsoak {
+
+// The device or its library cannot do what was asked, and is otherwise well.
+struct Unsupported : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+struct OutOfMemory : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+// A vendor call failed. The process may be unable to use the device again.
+struct DeviceError : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+}  // namespace trainsoak

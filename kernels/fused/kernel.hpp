@@ -1,0 +1,22 @@
+#pragma once
+
+#include <variant>
+
+#include "kernels/fused/batch.hpp"
+#include "kernels/fused/control.hpp"
+#include "kernels/fused/loss.hpp"
+#include "kernels/fused/normalize.hpp"
+#include "kernels/fused/pointwise.hpp"
+#include "kernels/fused/pool.hpp"
+#include "kernels/fused/update.hpp"
+
+namespace trainsoak {
+
+// A launch of one of our kernels, with all its arguments.
+using Kernel = std::variant<fused::GatherBatch, fused::Activate, fused::ActivateGradient, fused::SumChunks,
+                            fused::SumMoments, fused::FinishMoments, fused::ApplyNorm, fused::SumNormGradients,
+                            fused::ApplyNormGradient, fused::PoolMaximum, fused::PoolMaximumGradient,
+                            fused::PoolAverage, fused::PoolAverageGradient, fused::SoftmaxStrands, fused::CrossEntropy,
+                            fused::FindOverflow, fused::UpdateParameters, fused::FinishStep, fused::Control>;
+
+}  // namespace trainsoak

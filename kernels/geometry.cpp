@@ -1,0 +1,31 @@
+#include "kernels/geometry.hpp"
+
+#include <fmt/format.h>
+
+namespace trainsoak {
+namespace {
+
+std::string per_axis(const Window& window, int Axis::* field) {
+  std::string text;
+  for (const Axis& axis : window.used_axes()) text += fmt::format("{}{}", text.empty() ? "" : "×", axis.*field);
+  return text;
+}
+
+}  // namespace
+
+std::string short_description(const ProductShape& shape) {
+  const std::string kind = shape.is_fully_connected() ? "fc" : "conv " + per_axis(shape.window, &Axis::kernel);
+  const std::string groups = shape.groups > 1 ? fmt::format(" in {} groups", shape.groups) : "";
+  return fmt::format("{} {}→{}{}", kind, shape.in_channels, shape.out_channels, groups);
+}
+
+std::string full_description(const ProductShape& shape) {
+  std::string text = fmt::format("{}, batch {}", short_description(shape), shape.batch);
+  if (shape.is_fully_connected()) return text;
+  const Window& window = shape.window;
+  return fmt::format("{}, size {}, stride {}, padding {}, dilation {}", text, per_axis(window, &Axis::input),
+                     per_axis(window, &Axis::stride), per_axis(window, &Axis::padding),
+                     per_axis(window, &Axis::dilation));
+}
+
+}  // namespace trainsoak

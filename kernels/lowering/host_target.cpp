@@ -1,0 +1,36 @@
+#include "kernels/lowering/host_target.hpp"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/errors.hpp"
+
+namespace trainsoak {
+
+HostTarget::~HostTarget() {
+  if (!mapping_.empty()) munmap(mapping_.data(), mapping_.size());
+}
+
+std::byte* HostTarget::allocate_arena(int64_t bytes) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  size_t space = bytes + kHugePage;
+  void* start = mmap(nullptr, space, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) throw OutOfMemory(fmt::format("the system refused an arena of {} bytes", bytes));
+  mapping_ = {static_cast<std::byte*>(start), space};
+  std::align(kHugePage, bytes, start, space);
+  madvise(start, bytes, MADV_HUGEPAGE);
+  return static_cast<std::byte*>(start);
+}
+
+void HostTarget::fill(std::byte* device, int64_t bytes, uint8_t value) { std::memset(device, value, bytes); }
+
+void HostTarget::upload(std::byte* device, std::span<const std::byte> host) { std::ranges::copy(host, device); }
+
+void HostTarget::download(const std::byte* device, std::span<std::byte> host) {
+  std::copy_n(device, host.size(), host.begin());
+}
+
+}  // namespace trainsoak

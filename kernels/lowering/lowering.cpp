@@ -1,0 +1,198 @@
+#include "kernels/lowering/lowering.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "kernels/errors.hpp"
+#include "kernels/lowering/operations.hpp"
+#include "kernels/overloaded.hpp"
+
+namespace trainsoak {
+namespace {
+
+DataType type_of(Role role, Precision precision) {
+  if (role == Role::activation || role == Role::samples) return activation_type(precision);
+  if (role == Role::winners) return DataType::u16;
+  return role == Role::pixels ? DataType::u8 : DataType::f32;
+}
+
+}  // namespace
+
+DataType activation_type(Precision precision) {
+  if (precision == Precision::bf16) return DataType::bf16;
+  return precision == Precision::fp16 ? DataType::f16 : DataType::f32;
+}
+
+Lowering::Lowering(const Graph& graph, const CompileOptions& options, Target& target)
+    : graph_(graph), options_(options), target_(target), last_reader_(graph.tensors.size()) {
+  add_tensor_buffers();
+  state_ = add_buffer(sizeof(TrainingState), DataType::u8, true);
+  non_finite_ = add_buffer(std::ssize(parameters_) * int64_t{sizeof(NonFiniteSteps)}, DataType::u8, true);
+  control_cells_ = add_buffer(target.control_rows() * fused::Control::kColumns, DataType::f32, true);
+  for (const Step& step : graph.steps) lower(step);
+}
+
+void Lowering::add_tensor_buffers() {
+  for (const Tensor& tensor : graph_.tensors) {
+    const BufferId id = add_buffer(tensor.elements, type_of(tensor.role, options_.precision), tensor.persists());
+    if (tensor.role == Role::parameter) parameters_.push_back(id);
+  }
+  const auto add_working_copy = [&](TensorId parameter, int64_t elements) {
+    const BufferId copy = add_buffer(elements, activation_type(options_.precision), true);
+    buffers_[parameter].working_copy = copy;
+  };
+  std::map<TensorId, WeightStorage> storage;
+  for (const Operation& operation : graph_.steps.front().operations) {
+    const auto* product = std::get_if<Product>(&operation.what);
+    if (product == nullptr || product->pass != Pass::forward) continue;
+    const WeightStorage& chosen = storage[product->weights] = target_.store_weights(*product);
+    if (chosen.copies_weights) add_working_copy(product->weights, chosen.elements);
+    if (chosen.copies_bias && product->bias != kNoTensor) add_working_copy(product->bias, product->shape.out_channels);
+  }
+  for (TensorId id = 0; id < std::ssize(graph_.tensors); ++id) {
+    const auto chosen = storage.find(graph_.tensors[id].parameter);
+    if (chosen == storage.end()) continue;
+    buffers_[id].elements = chosen->second.elements;
+    if (graph_.tensors[id].role == Role::gradient) buffers_[id].type = chosen->second.gradient_type;
+  }
+}
+
+BufferId Lowering::add_buffer(int64_t elements, DataType type, bool persists) {
+  const auto id = static_cast<BufferId>(buffers_.size());
+  buffers_.push_back({.elements = elements, .type = type, .persists = persists, .home = id});
+  return id;
+}
+
+BufferId Lowering::working(TensorId parameter) const {
+  if (parameter == kNoTensor || buffer(parameter).working_copy == kNoBuffer) return parameter;
+  return buffer(parameter).working_copy;
+}
+
+void Lowering::emit(const std::function<Kernel(const Addresses&)>& make) {
+  Launch launch{current_, {}, [make, &target = target_](const Addresses& at) -> Call {
+                  return [kernel = make(at), &target] { target.enqueue(kernel); };
+                }};
+  const Kernel unbound = make(Addresses([&](BufferId id) {
+    launch.buffers.push_back(id);
+    return View{};
+  }));
+  launch.info.implementation = std::visit([](const auto& kernel) { return kernel.kName; }, unbound);
+  steps_.back().push_back(std::move(launch));
+}
+
+void Lowering::emit_library(std::string implementation, int64_t workspace_bytes, std::vector<BufferId> buffers,
+                            std::function<Call(const Addresses&)> bind) {
+  std::erase(buffers, kNoBuffer);
+  LaunchInfo info{current_.layer, current_.pass, std::move(implementation), workspace_bytes, true};
+  steps_.back().push_back({std::move(info), std::move(buffers), std::move(bind)});
+}
+
+Lowering::Partials Lowering::add_partials(int64_t rows, int64_t channels, bool paired) {
+  const int64_t chunks = fused::chunks_of(rows);
+  return {add_buffer(chunks * channels, DataType::f32),
+          paired ? add_buffer(chunks * channels, DataType::f32) : kNoBuffer, chunks};
+}
+
+Lowering::Partials Lowering::sum_to_one_chunk(Partials source, int64_t channels) {
+  while (source.rows > fused::kChunkRows) {
+    const Partials sums = add_partials(source.rows, channels, source.second != kNoBuffer);
+    emit(sum_chunks(source, sums, channels));
+    source = sums;
+  }
+  return source;
+}
+
+void Lowering::sum_into(Partials source, int64_t channels, BufferId first, BufferId second) {
+  emit(sum_chunks(sum_to_one_chunk(source, channels), {first, second, 1}, channels));
+}
+
+void Lowering::try_in_place(TensorId output, TensorId input) {
+  if (!options_.inspect && last_reader_[input] == operation_) buffers_[output].home = buffers_[input].home;
+}
+
+void Lowering::lower(const Step& step) {
+  steps_.emplace_back();
+  for (const Operation& operation : step.operations) {
+    for (const TensorId input : operation.inputs()) last_reader_[input] = &operation;
+  }
+  for (const Operation& operation : step.operations) {
+    operation_ = &operation;
+    current_ = {.layer = operation.layer, .pass = operation.pass()};
+    try {
+      lower(operation);
+    } catch (const Unsupported& error) {
+      throw Unsupported(fmt::format("{}: {}", graph_.layer_title(operation.layer), error.what()));
+    }
+  }
+  apply_pending_updates();
+  finish(step);
+}
+
+void Lowering::lower(const Operation& operation) {
+  std::visit(Overloaded{[&](const Product& product) { target_.lower(product, *this); },
+                        [&](const Update& update) {
+                          pending_updates_.push_back(update);
+                          pending_bytes_ += buffer(update.gradient).bytes();
+                          if (!scales_loss() && pending_bytes_ >= target_.update_batch_bytes()) apply_pending_updates();
+                        },
+                        [&](const auto& other) { lower_to_kernels(other, *this); }},
+             operation.what);
+}
+
+void Lowering::apply_pending_updates() {
+  std::vector<std::function<fused::ParameterGroup(const Addresses&)>> groups;
+  for (std::span<const Update> rest = pending_updates_; !rest.empty();) {
+    const auto taken = rest.first(std::min<size_t>(rest.size(), fused::ParameterGroup::kCapacity));
+    groups.emplace_back([this, updates = std::vector(taken.begin(), taken.end())](const Addresses& at) {
+      return parameter_group(updates, *this, at);
+    });
+    rest = rest.subspan(taken.size());
+  }
+  if (scales_loss()) {
+    for (const auto& group : groups) emit([=](const Addresses& at) { return fused::FindOverflow{group(at)}; });
+  }
+  for (const auto& group : groups) {
+    emit([group, optimizer = graph_.optimizer](const Addresses& at) {
+      return fused::UpdateParameters{
+          group(at), optimizer.kind == Optimizer::Kind::adamw, static_cast<float>(optimizer.learning_rate),
+          static_cast<float>(optimizer.momentum), static_cast<float>(optimizer.weight_decay)};
+    });
+  }
+  pending_updates_.clear();
+  pending_bytes_ = 0;
+}
+
+void Lowering::finish(const Step& step) {
+  current_ = {.layer = static_cast<int>(graph_.layers.size()) - 1};
+  // One thread adds up a usual batch sooner than another launch would.
+  constexpr int64_t kMostLossesForOneThread = 256;
+  Partials losses{.first = step.losses, .rows = step.losses == kNoTensor ? 0 : step.batch_size};
+  if (losses.rows > kMostLossesForOneThread) losses = sum_to_one_chunk(losses, 1);
+  emit([this, losses, &step](const Addresses& at) {
+    return fused::FinishStep{
+        at.as<TrainingState>(state_), at.as(losses.first), losses.rows, step.batch_size, step.trains, scales_loss()};
+  });
+  if (step.keeps_logits) steps_.back().back().buffers.push_back(step.logits);
+}
+
+std::vector<BufferNeed> Lowering::needs() const {
+  std::vector<BufferNeed> needs(buffers_.size());
+  int time = 0;
+  for (const std::vector<Launch>& step : steps_) {
+    for (const Launch& launch : step) {
+      for (const BufferId id : launch.buffers) {
+        BufferNeed& need = needs[buffer(id).home];
+        if (need.bytes == 0) need = {buffer(id).bytes(), time, time};
+        need.last = time;
+      }
+      ++time;
+    }
+  }
+  for (size_t id = 0; id < buffers_.size(); ++id) {
+    if (buffers_[id].persists || options_.inspect) needs[id] = {buffers_[id].bytes(), 0, BufferNeed::kForever};
+  }
+  return needs;
+}
+
+}  // namespace trainsoak

@@ -1,0 +1,110 @@
+#pragma once
+
+#include "kernels/backend.hpp"
+#include "kernels/launch.hpp"
+#include "kernels/lowering/target.hpp"
+
+namespace trainsoak {
+
+// A tensor's buffer has the tensor's id. Scratch buffers follow.
+using BufferId = int;
+constexpr BufferId kNoBuffer = kNoTensor;
+
+DataType activation_type(Precision precision);
+
+struct Buffer {
+  int64_t elements = 0;
+  DataType type = DataType::f32;
+  bool persists = false;
+  BufferId home = kNoBuffer;          // the buffer whose memory it has: itself, or one that it overwrites in place
+  BufferId working_copy = kNoBuffer;  // of a parameter
+
+  [[nodiscard]] int64_t bytes() const { return elements * size_of(type); }
+};
+
+// Gives a launch its addresses. A first call with none to give shows which buffers the launch uses.
+class Addresses {
+ public:
+  explicit Addresses(std::function<View(BufferId)> find) : find_(std::move(find)) {}
+
+  View operator()(BufferId buffer) const { return buffer == kNoBuffer ? View{} : find_(buffer); }
+
+  template <class Element = float>
+  [[nodiscard]] Element* as(BufferId buffer) const {
+    return static_cast<Element*>((*this)(buffer).data);
+  }
+
+ private:
+  std::function<View(BufferId)> find_;
+};
+
+struct Launch {
+  LaunchInfo info;
+  std::vector<BufferId> buffers;
+  std::function<Call(const Addresses&)> bind;
+};
+
+// Turns a graph into buffers and launches. Convolutions and fully connected layers go to the target's library, and
+// the rest to our kernels, in the same way on every back end.
+class Lowering {
+ public:
+  Lowering(const Graph& graph, const CompileOptions& options, Target& target);
+
+  BufferId add_buffer(int64_t elements, DataType type, bool persists = false);
+  // Both take their layer and pass from the operation being lowered.
+  void emit(const std::function<Kernel(const Addresses&)>& make);
+  void emit_library(std::string implementation, int64_t workspace_bytes, std::vector<BufferId> buffers,
+                    std::function<Call(const Addresses&)> bind);
+
+  struct Partials {
+    BufferId first = kNoBuffer;
+    BufferId second = kNoBuffer;
+    int64_t rows = 0;
+  };
+  Partials add_partials(int64_t rows, int64_t channels, bool paired);
+  // Sums rows in stages until one chunk of them is left.
+  Partials sum_to_one_chunk(Partials source, int64_t channels);
+  void sum_into(Partials source, int64_t channels, BufferId first, BufferId second = kNoBuffer);
+
+  // Lets `output` overwrite `input` if this operation is the last to read it.
+  void try_in_place(TensorId output, TensorId input);
+
+  [[nodiscard]] const Graph& graph() const { return graph_; }
+  [[nodiscard]] const Buffer& buffer(BufferId id) const { return buffers_.at(id); }
+  // What the library reads for a parameter: its working copy if it has one.
+  [[nodiscard]] BufferId working(TensorId parameter) const;
+  [[nodiscard]] BufferId state() const { return state_; }
+  // A NonFiniteSteps for each of parameters().
+  [[nodiscard]] BufferId non_finite() const { return non_finite_; }
+  [[nodiscard]] BufferId control_cells() const { return control_cells_; }
+  [[nodiscard]] const std::vector<TensorId>& parameters() const { return parameters_; }
+  [[nodiscard]] const std::vector<std::vector<Launch>>& steps() const { return steps_; }
+  // One for each buffer; of 0 bytes where it is unused or lives in another.
+  [[nodiscard]] std::vector<BufferNeed> needs() const;
+
+ private:
+  void add_tensor_buffers();
+  void lower(const Step& step);
+  void lower(const Operation& operation);
+  void apply_pending_updates();
+  void finish(const Step& step);
+  [[nodiscard]] bool scales_loss() const { return options_.precision == Precision::fp16; }
+
+  const Graph& graph_;
+  CompileOptions options_;
+  Target& target_;
+  std::vector<Buffer> buffers_;
+  std::vector<TensorId> parameters_;
+  std::vector<std::vector<Launch>> steps_;
+  BufferId state_ = kNoBuffer;
+  BufferId non_finite_ = kNoBuffer;
+  BufferId control_cells_ = kNoBuffer;
+
+  LaunchInfo current_;
+  const Operation* operation_ = nullptr;
+  std::vector<const Operation*> last_reader_;
+  std::vector<Update> pending_updates_;
+  int64_t pending_bytes_ = 0;
+};
+
+}  // namespace trainsoak

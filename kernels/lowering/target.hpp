@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+
+#include "kernels/fused/kernel.hpp"
+#include "kernels/graph.hpp"
+
+namespace trainsoak {
+
+class Lowering;
+
+// Work that is ready to go to the device.
+using Call = std::function<void()>;
+
+// How a back end keeps the weights and bias of one layer.
+struct WeightStorage {
+  int64_t elements = 0;  // of the weights, with any padding
+  DataType gradient_type = DataType::f32;
+  // The optimizer keeps a copy in the precision's type up to date.
+  bool copies_weights = false;
+  bool copies_bias = false;
+};
+
+// All that differs between back ends for one compiled program: the library's part of the lowering, memory, and a
+// queue. It owns its streams, handles and arena.
+class Target {
+ public:
+  Target() = default;
+  Target(const Target&) = delete;
+  Target& operator=(const Target&) = delete;
+  virtual ~Target() = default;
+
+  // Called once for each layer, with its first forward pass, before any call of lower().
+  virtual WeightStorage store_weights(const Product& forward) = 0;
+  virtual void lower(const Product& product, Lowering& lowering) = 0;
+  // Gradients wait until this many bytes of them can be applied in one launch.
+  [[nodiscard]] virtual int64_t update_batch_bytes() const = 0;
+  [[nodiscard]] virtual int64_t control_rows() const = 0;
+
+  // Between the graph's order of a parameter's elements and the stored one.
+  virtual std::vector<float> to_stored(TensorId /*parameter*/, std::vector<float> values) { return values; }
+  virtual std::vector<float> from_stored(TensorId /*parameter*/, std::vector<float> values) { return values; }
+
+  // Called once. Aligned to 256 bytes.
+  virtual std::byte* allocate_arena(int64_t bytes) = 0;
+  // These three wait for earlier work and for themselves.
+  virtual void fill(std::byte* device, int64_t bytes, uint8_t value) = 0;
+  virtual void upload(std::byte* device, std::span<const std::byte> host) = 0;
+  virtual void download(const std::byte* device, std::span<std::byte> host) = 0;
+
+  // Readies the calling thread for the calls below.
+  virtual void attach_thread() = 0;
+  virtual void enqueue(const Kernel& kernel) = 0;
+  // Turns a step into a replayable graph, running it once on the way.
+  virtual Call record(Call step) { return step; }
+  // Notes the time at which the queue gets here, in a slot from 0 to kLongestBurst.
+  virtual void mark(int slot) = 0;
+  // From the mark before `slot` to it. Waits for that mark.
+  virtual float milliseconds_to(int slot) = 0;
+};
+
+}  // namespace trainsoak

@@ -1,0 +1,148 @@
+#include "kernels/reference/verify.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "kernels/lowering/codec.hpp"
+#include "kernels/reference/reference.hpp"
+
+namespace trainsoak::reference {
+namespace {
+
+constexpr size_t kExcerptLength = 64;
+
+// The most by which rounding to a type moves a number, relative to it.
+double rounding_of(DataType type) {
+  if (type == DataType::bf16) return 0x1p-8;
+  return type == DataType::f16 ? 0x1p-11 : 0;
+}
+
+struct Tolerance {
+  double of_scale = 0;
+  double of_value = 0;
+  double absolute = 0;
+
+  [[nodiscard]] double around(Real expected) const {
+    return of_scale * expected.scale + of_value * std::abs(expected.value) + absolute;
+  }
+};
+
+class Verifier {
+ public:
+  Verifier(Program& program, int step, int64_t budget) : program_(program), graph_(program.graph()), budget_(budget) {
+    for (const Operation& operation : graph_.steps[step].operations) {
+      for (const TensorId output : operation.outputs()) {
+        if (graph_.tensors[output].persists()) before_[output] = program.read(output);
+      }
+    }
+    StepRecord record;
+    program.run(std::span(&step, 1), std::span(&record, 1));
+  }
+
+  void check(const Operation& operation) {
+    Machine machine{graph_, {}, start_.samples_seen, start_.steps - start_.overflows, start_.loss_scale};
+    const auto* const product = std::get_if<Product>(&operation.what);
+    for (const TensorId input : operation.inputs()) {
+      std::vector<float> values = before_.contains(input) ? before_[input] : program_.read(input);
+      if (product != nullptr && input == product->weights) {
+        const DataType type = program_.type_of(product->input);
+        values = decode(encode(values, type), type);
+      }
+      machine.values[input].assign(values.begin(), values.end());
+    }
+    if (product == nullptr) machine.run(operation);
+    for (const TensorId output : operation.outputs()) compare(operation, output, machine);
+  }
+
+  // In fp16 such a step's gradients are infinite by design, and the next has half the loss scale.
+  [[nodiscard]] bool must_repeat() const {
+    return program_.state().overflows > start_.overflows && start_.loss_scale > 1;
+  }
+
+  Verification finish() {
+    for (const std::string& buffer : program_.broken_guards()) {
+      result_.mismatches.push_back({.summary = "something wrote past the end of " + buffer});
+    }
+    return result_;
+  }
+
+ private:
+  Tolerance tolerance_for(const Operation& operation, TensorId output, Machine& machine) const {
+    const double root_length = std::sqrt(static_cast<double>(reduction_length(operation, graph_)));
+    const DataType type = program_.type_of(output);
+    Tolerance tolerance{.of_scale = 0x1p-24 * (16 + root_length),
+                        .of_value = rounding_of(type),
+                        .absolute = type == DataType::f16 ? 0x1p-24 : 0x1p-100};
+    const auto* const product = std::get_if<Product>(&operation.what);
+    if (product == nullptr) return tolerance;
+    if (program_.options().precision == Precision::tf32) {
+      // Both factors may be cut to 10 bits, which biases the sum and scatters its terms.
+      tolerance.of_scale += 0x1p-9 * std::min(1.0, 4 / root_length);
+      tolerance.of_value += 0x1p-9;
+    }
+    if (product->pass == Pass::forward && product->bias != kNoTensor) {
+      // The bias may be rounded, or added to a rounded sum.
+      tolerance.absolute += rounding_of(type) * std::ranges::max(machine[product->bias], {}, &Real::scale).scale;
+      tolerance.of_value += rounding_of(type);
+    }
+    return tolerance;
+  }
+
+  void compare(const Operation& operation, TensorId output, Machine& machine) {
+    const std::vector<float> actual = program_.read(output);
+    const Tolerance tolerance = tolerance_for(operation, output, machine);
+    const auto* const product = std::get_if<Product>(&operation.what);
+    const int64_t size = std::ssize(actual);
+    const int64_t affordable = std::max<int64_t>(kExcerptLength, budget_ / reduction_length(operation, graph_));
+    const int64_t count = product == nullptr ? size : std::min(size, affordable);
+    int64_t wrong = 0;
+    std::string example;
+    Excerpt excerpt{operation.pass()};
+    const auto judge = [&](int64_t index) {
+      const Real expected =
+          product == nullptr ? machine[output][index] : product_element(*product, output, index, machine);
+      const double share = std::abs(actual[index] - expected.value) / tolerance.around(expected);
+      result_.worst_share = std::max(result_.worst_share, std::isfinite(share) ? share : 0);
+      if (excerpt.values.size() < kExcerptLength) {
+        excerpt.values.push_back(actual[index]);
+        excerpt.tolerances.push_back(tolerance.around(expected));
+      }
+      if (share <= 1 || wrong++ > 0) return;
+      example = fmt::format("element {} is {:.7g}, not {:.7g} ± {:.2g}", index, actual[index], expected.value,
+                            tolerance.around(expected));
+    };
+    for (int64_t i = 0; i < count; ++i) judge(count == size ? i : static_cast<int64_t>(random_bits(output, i) % size));
+    // A sample could miss an element that was never written.
+    const auto unwritten = std::ranges::find_if(actual, [](float value) { return !std::isfinite(value); });
+    if (wrong == 0 && unwritten != actual.end()) judge(unwritten - actual.begin());
+    result_.elements += count;
+    if (product != nullptr) result_.excerpts.push_back(std::move(excerpt));
+    if (wrong == 0) return;
+    result_.mismatches.push_back(
+        {operation.layer, operation.pass(),
+         fmt::format("{}, {}: {} of {} checked elements of its {} are wrong; {}", graph_.layer_title(operation.layer),
+                     title_of(operation.pass()), wrong, count, graph_.tensors[output].name, example)});
+  }
+
+  Program& program_;
+  const Graph& graph_;
+  int64_t budget_;
+  TrainingState start_ = program_.state();
+  std::map<TensorId, std::vector<float>> before_;
+  Verification result_;
+};
+
+}  // namespace
+
+Verification verify_step(Program& program, int step, int64_t budget, const std::function<void()>& after_step) {
+  while (true) {
+    Verifier verifier(program, step, budget);
+    if (verifier.must_repeat()) continue;
+    if (after_step) after_step();
+    for (const Operation& operation : program.graph().steps[step].operations) verifier.check(operation);
+    return verifier.finish();
+  }
+}
+
+}  // namespace trainsoak::reference

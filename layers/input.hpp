@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <stdexcept>
+#include <string>
+
+namespace trainsoak {
+
+// Something the user gave is wrong. The message names the file, the place and the fix.
+struct InputError : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+// Stops at the limit, so that a device or a huge file is refused quickly.
+std::string read_file(const std::filesystem::path& path, int64_t most_mebibytes);
+
+}  // namespace trainsoak

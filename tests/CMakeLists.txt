@@ -1,0 +1,8 @@
+add_library(test_support STATIC support/host_gpu.cpp support/layer_cases.cpp)
+target_link_libraries(test_support PUBLIC trainsoak_layers GTest::gtest)
+add_library(contract_tests OBJECT kernels/contract_test.cpp)
+target_link_libraries(contract_tests PUBLIC test_support)
+add_executable(unit-tests kernels/host_gpu_test.cpp)
+target_link_libraries(unit-tests PRIVATE contract_tests GTest::gtest_main)
+add_executable(cpu-tests kernels/cpu_test.cpp)
+target_link_libraries(cpu-tests PRIVATE contract_tests trainsoak_cpu GTest::gtest_main)

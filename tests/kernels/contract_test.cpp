@@ -1,0 +1,179 @@
+// What every back end must do, in every precision.
+#include "tests/kernels/contract.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/errors.hpp"
+#include "kernels/reference/reference.hpp"
+#include "kernels/reference/verify.hpp"
+#include "layers/trainer.hpp"
+#include "tests/support/layer_cases.hpp"
+
+namespace trainsoak::testing {
+namespace {
+
+std::vector<float> train(Program& program, int steps, int step = 0) {
+  std::vector<StepRecord> records(steps);
+  program.run(std::vector(steps, step), records);
+  std::vector<float> losses(steps);
+  std::ranges::transform(records, losses.begin(), &StepRecord::loss);
+  return losses;
+}
+
+const LayerCase& case_named(const std::string& name) {
+  return *std::ranges::find(layer_cases(), name, &LayerCase::name);
+}
+
+TensorId tensor_named(const Graph& graph, const std::string& name, int layer) {
+  const auto is_it = [&](const Tensor& tensor) { return tensor.name == name && tensor.layer == layer; };
+  return static_cast<TensorId>(std::ranges::find_if(graph.tensors, is_it) - graph.tensors.begin());
+}
+
+class Contract : public ::testing::TestWithParam<std::tuple<size_t, Precision>> {
+ protected:
+  void SetUp() override {
+    const BackendUnderTest chosen = backends_under_test().at(std::get<0>(GetParam()));
+    options_ = chosen.options;
+    options_.precision = std::get<1>(GetParam());
+    options_.deterministic = true;
+    try {
+      backend_ = chosen.make();
+    } catch (const Unsupported& reason) {
+      ASSERT_EQ(std::getenv("TRAINSOAK_REQUIRE_GPU"), nullptr) << reason.what();
+      GTEST_SKIP() << reason.what();
+    }
+    if (const auto reason = backend_->lacks(options_.precision)) GTEST_SKIP() << *reason;
+  }
+
+  std::unique_ptr<Trainer> start(const Model& model, bool inspect = false) {
+    options_.inspect = inspect;
+    auto trainer = std::make_unique<Trainer>(model, options_, *backend_);
+    trainer->start();
+    return trainer;
+  }
+
+  std::unique_ptr<Backend> backend_;
+  CompileOptions options_;
+};
+
+TEST_P(Contract, EveryOperationMatchesTheReference) {
+  options_.deterministic = false;
+  for (const LayerCase& layer_case : layer_cases()) {
+    SCOPED_TRACE(layer_case.name);
+    const Model model = layer_case.model();
+    const auto trainer = start(model, true);
+    for (const int step : {0, 0, 1}) {  // the second has optimizer state, the third running statistics
+      const reference::Verification verification = reference::verify_step(trainer->program(), step);
+      EXPECT_GT(verification.elements, 0);
+      for (const reference::Mismatch& mismatch : verification.mismatches) ADD_FAILURE() << mismatch.summary;
+    }
+  }
+}
+
+TEST_P(Contract, SharingMemoryChangesNoBit) {
+  for (const LayerCase& layer_case : layer_cases()) {
+    SCOPED_TRACE(layer_case.name);
+    const Model model = layer_case.model();
+    const auto spacious = start(model, true);
+    const auto packed = start(model);
+    EXPECT_LT(packed->planned_bytes(), spacious->planned_bytes());
+    EXPECT_EQ(train(packed->program(), 8), train(spacious->program(), 8));
+    EXPECT_EQ(train(packed->program(), 1, 1), train(spacious->program(), 1, 1));
+    for (const Initial& initial : model.initial) {
+      EXPECT_EQ(packed->program().read(initial.tensor), spacious->program().read(initial.tensor));
+    }
+  }
+}
+
+TEST_P(Contract, FollowsTheReferenceLossCurveThroughRotatingShapes) {
+  Workload workload = case_named("fc_aligned").workload();
+  const Model model = build_model(workload, rotating_shapes(workload, true), {}, 3);
+  ASSERT_EQ(model.graph.steps.size(), 4);
+  const auto trainer = start(model);
+  TrainingState state;
+  state.loss_scale = options_.precision == Precision::fp16 ? 128 : 1;  // low enough to skip no update
+  trainer->program().set_state(state);
+  reference::Machine machine{model.graph};
+  for (TensorId id = 0; id < std::ssize(model.graph.tensors); ++id) {
+    if (!model.graph.tensors[id].persists()) continue;
+    const std::vector<float> values = trainer->program().read(id);
+    machine[id].assign(values.begin(), values.end());
+  }
+  for (int step = 0; step < 12; ++step) {
+    EXPECT_NEAR(train(trainer->program(), 1, step % 4)[0], machine.run(model.graph.steps[step % 4]),
+                options_.precision == Precision::fp32 ? 1e-5 : 1e-2);
+  }
+}
+
+TEST_P(Contract, LearnsDownToTheLabelNoiseAndNoFurther) {
+  const Model model = case_named("fc_aligned").model();
+  const auto trainer = start(model);
+  const float first = train(trainer->program(), 250).front();
+  double late = 0;
+  for (const float loss : train(trainer->program(), 250)) late += loss / 250;
+  EXPECT_NEAR(first, std::log(8), 0.2);
+  EXPECT_NEAR(late, 0.5, 0.12);  // a tenth of labels drawn anew among 8 classes leaves an entropy of 0.47
+}
+
+TEST_P(Contract, NamesTheFirstParameterThatIsNotFinite) {
+  const Model model = case_named("fc_odd").model();
+  const auto trainer = start(model);
+  train(trainer->program(), 5);
+  EXPECT_FALSE(trainer->program().first_non_finite());
+  const TensorId weights = tensor_named(model.graph, "weights", 3);
+  std::vector<float> values = trainer->program().read(weights);
+  values.back() = NAN;
+  trainer->program().write(weights, values);
+  train(trainer->program(), 3);
+  const NonFinite found = trainer->program().first_non_finite().value_or(NonFinite{});
+  EXPECT_EQ(found.step, 6);
+  EXPECT_EQ(found.parameter, weights);
+  EXPECT_FALSE(found.in_gradient);
+}
+
+TEST_P(Contract, ScalesTheLossInHalfPrecisionAlone) {
+  const Model model = case_named("conv2d").model();
+  const auto trainer = start(model);
+  Program& program = trainer->program();
+  if (options_.precision != Precision::fp16) {
+    train(program, 3);
+    EXPECT_EQ(program.state().loss_scale, 1);
+    return;
+  }
+  const std::vector<float> before = program.read(model.initial[0].tensor);
+  program.set_state({.loss_scale = 0x1p30F});
+  train(program, 2);
+  EXPECT_EQ(program.state().overflows, 2);
+  EXPECT_EQ(program.state().loss_scale, 0x1p28F);
+  EXPECT_EQ(program.state().first_correction, TrainingState().first_correction);
+  EXPECT_EQ(program.read(model.initial[0].tensor), before);
+  EXPECT_FALSE(program.first_non_finite());
+
+  program.set_state({.loss_scale = 8, .steps_at_this_scale = kStepsBeforeScaleGrows - 1});
+  train(program, 1);
+  EXPECT_EQ(program.state().loss_scale, 16);
+  EXPECT_NE(program.read(model.initial[0].tensor), before);
+}
+
+TEST_P(Contract, TimesStepsLaunchesAndTheControl) {
+  const Model model = case_named("conv2d").model();
+  const auto trainer = start(model);
+  StepRecord record;
+  trainer->program().run(std::array{0}, std::span(&record, 1));
+  EXPECT_GT(record.milliseconds, 0);
+  EXPECT_EQ(trainer->program().profile(0).size(), trainer->program().launches(0).size());
+  EXPECT_GT(trainer->program().control_milliseconds(), 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(All, Contract,
+                         ::testing::Combine(::testing::Range(size_t{0}, backends_under_test().size()),
+                                            ::testing::Values(Precision::fp32, Precision::tf32, Precision::bf16,
+                                                              Precision::fp16)),
+                         [](const auto& tested) {
+                           return backends_under_test()[std::get<0>(tested.param)].name + "_" +
+                                  name_of(std::get<1>(tested.param));
+                         });
+
+}  // namespace
+}  // namespace trainsoak::testing

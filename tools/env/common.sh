@@ -1,0 +1,81 @@
+# shellcheck shell=bash
+# Shared by the scripts in tools/ and by CI: environments from conda-forge, and the build.
+
+root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../.." && pwd)
+cache=${TRAINSOAK_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/trainsoak}
+conda=$(type -P micromamba || type -P mamba || type -P conda || true)
+
+# Prints the folder of the environment in tools/env/$1.yml, which it creates if need be.
+environment() {
+  local file=$root/tools/env/$1.yml prefix
+  prefix=$cache/envs/$1-$(grep -v '^#' "$file" | sha256sum | cut -c1-8)
+  mkdir -p "$cache/envs"
+  (
+    flock 9
+    [[ -e $prefix/.complete ]] && exit
+    if [[ -z $conda ]]; then
+      echo "trainsoak: put micromamba, mamba or conda on PATH, to install tools/env/$1.yml" >&2
+      exit 2
+    fi
+    echo "trainsoak: installing tools/env/$1.yml from conda-forge" >&2
+    rm -rf "$prefix"
+    mapfile -t packages < <(sed -n 's/^  - //p' "$file")
+    "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}" >&2 &&
+      touch "$prefix/.complete"
+  ) 9>"$prefix.lock" && echo "$prefix"
+}
+
+# Puts the compiler and libraries on the path. With no conda, CMake looks for the system's.
+use_build_environment() {
+  if [[ -z $conda ]]; then
+    type -P cmake ninja c++ >/dev/null && return
+    echo "trainsoak: put micromamba, mamba or conda on PATH, or install GCC 12 or newer, CMake 3.25 and Ninja" >&2
+    exit 2
+  fi
+  build_prefix=$(environment build) || exit
+  export PATH=$build_prefix/bin:$PATH CMAKE_PREFIX_PATH=$build_prefix CXX=$build_prefix/bin/x86_64-conda-linux-gnu-g++
+  export LDFLAGS=-L$build_prefix/lib # the libraries need a newer libstdc++ than the compiler's own
+  export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root
+}
+
+# Prints the toolkits to build with: those named in TRAINSOAK_CUDA ("none", or some of "12 13" from conda-forge), or
+# else the system's, and one that the driver can run if there is a GPU and the system's will not do.
+cuda_toolkits() {
+  local majors=${TRAINSOAK_CUDA:-} toolkits=() nvcc system driver major
+  if [[ -z $majors ]]; then
+    nvcc=$(PATH=${CUDA_HOME:+$CUDA_HOME/bin:}$PATH:/usr/local/cuda/bin type -P nvcc || true)
+    system=$(dirname "$(dirname "$(readlink -f "${nvcc:-/}")")")
+    major=0
+    if [[ -n $nvcc && -n $(find -L "$system/include" /usr/include -maxdepth 2 -name cudnn_graph.h 2>/dev/null) ]]; then
+      major=$("$nvcc" --version | sed -nE 's/.*release (12\.[4-9]|13\.).*/\1/p' | cut -c1-2)
+      toolkits+=("$system")
+    fi
+    read -r driver capability < <(nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null |
+      sed -nE 's/^([0-9]+)[0-9.]*, ([0-9]+)\.([0-9])/\1 \2\3/p') || true
+    if [[ -n ${driver:-} && -n $conda ]]; then
+      local newest=$((driver >= 580 && capability >= 75 ? 13 : 12))
+      ((${major:-0} >= 12 && major <= newest)) || majors=$newest
+    fi
+  fi
+  for major in ${majors#none}; do
+    toolkits+=("$(environment "cuda$major")") || exit
+  done
+  (IFS=';' && echo "${toolkits[*]}")
+}
+
+# build PRESET [TARGET...]. Standard output is left to the program that runs afterwards.
+build() {
+  local preset=$1 toolkits log
+  shift
+  toolkits=$(cuda_toolkits) || exit
+  mkdir -p "$root/build"
+  log=$root/build/configure-$preset.log
+  (
+    flock 9
+    cd "$root" || exit
+    # shellcheck disable=SC2086 # a list of options
+    cmake --preset "$preset" "-DTRAINSOAK_CUDA_TOOLKITS=$toolkits" ${TRAINSOAK_CMAKE_OPTIONS:-} >"$log" || exit 2
+    cmake --build --preset "$preset" --target "${@:-all}" | grep --line-buffered -v '^ninja: no work' >&2
+    exit $((PIPESTATUS[0] ? 2 : 0))
+  ) 9>"$root/build/.lock" </dev/null
+}

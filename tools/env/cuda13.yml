@@ -1,0 +1,11 @@
+# The oldest CUDA 13 and cuDNN that the cuda13 worker supports. It is built against these, and runs on any later ones.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - cuda-version=13.0
+  - cuda-nvcc-tools
+  - cuda-nvcc-impl
+  - cuda-cudart-dev
+  - cuda-cupti-dev
+  - cuda-nvrtc
+  - libcublas-dev
+  - cudnn=9.12

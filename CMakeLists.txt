@@ -14,7 +14,6 @@ set(CMAKE_COMPILE_WARNING_AS_ERROR ${TRAINSOAK_WERROR})
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # The build tree is laid out as an installation, so that programs find each other in the same way in both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/trainsoak)
 set(TRAINSOAK_LIBEXEC ${PROJECT_BINARY_DIR}/libexec/trainsoak)
 
 include(tools/cmake/dependencies.cmake)
@@ -30,8 +29,11 @@ if(TRAINSOAK_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+add_custom_target(programs)  # all but the tests
 add_subdirectory(kernels)
 add_subdirectory(layers)
+add_subdirectory(bench)
+add_subdirectory(tools)
 if(TRAINSOAK_TESTS)
   enable_testing()
   add_subdirectory(tests)

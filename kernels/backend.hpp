@@ -25,8 +25,8 @@ struct CompileOptions {
 struct DeviceDescription {
   std::string model{};
   int64_t memory_bytes = 0;
-  int64_t free_bytes = 0;
-  std::optional<int> threads{};  // of the CPU back end
+  std::optional<int64_t> free_bytes{};  // where the device has memory of its own
+  std::optional<int> threads{};         // of the CPU back end
   // These find a GPU in NVML and name its lock. They never go into a result.
   std::string bus_id{};
   std::string uuid{};

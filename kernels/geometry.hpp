@@ -17,6 +17,11 @@ struct Axis {
   int stride = 1;
   int padding = 0;
   int dilation = 1;  // 1 is dense
+
+  [[nodiscard]] int64_t span() const { return int64_t{kernel - 1} * dilation + 1; }
+  [[nodiscard]] int64_t padded() const { return input + int64_t{2} * padding; }
+  // What `output` must be.
+  [[nodiscard]] int64_t positions() const { return (padded() - span()) / stride + 1; }
 };
 
 // A sliding window over depth, height and width. With fewer than three axes the leading ones have size 1.

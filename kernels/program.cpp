@@ -116,6 +116,7 @@ std::vector<float> Program::profile(int step) {
   target_->attach_thread();
   for (std::span<const Call> rest = launches_.at(step); !rest.empty();) {
     const int count = std::min(static_cast<int>(rest.size()), kLongestBurst);
+    for (int i = 0; i < target_->head_start(count); ++i) enqueue_control();
     target_->mark(0);
     for (int i = 0; i < count; ++i) {
       rest[i]();
@@ -128,13 +129,16 @@ std::vector<float> Program::profile(int step) {
   return milliseconds;
 }
 
+void Program::enqueue_control() {
+  target_->enqueue(
+      fused::Control{reinterpret_cast<float*>(address(lowering_->control_cells())), target_->control_rows()});
+}
+
 float Program::control_milliseconds() {
-  auto* const cells = reinterpret_cast<float*>(address(lowering_->control_cells()));
-  const Kernel control = fused::Control{cells, target_->control_rows()};
   target_->attach_thread();
-  target_->enqueue(control);  // wakes the device, and keeps it busy while the timed launch is queued
+  enqueue_control();  // wakes the device, and keeps it busy while the timed launch is queued
   target_->mark(0);
-  target_->enqueue(control);
+  enqueue_control();
   target_->mark(1);
   return target_->milliseconds_to(1);
 }

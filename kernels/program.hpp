@@ -65,6 +65,7 @@ class Program {
   [[nodiscard]] std::byte* address(int buffer) const;
   void clear_memory();
   void fetch_state();
+  void enqueue_control();
 
   const Graph& graph_;
   CompileOptions options_;

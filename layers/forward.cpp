@@ -238,16 +238,14 @@ Window ForwardBuilder::window_of(const Layer& layer, const Value& x) const {
             .stride = pick(layer.stride, "stride"),
             .padding = pick(layer.padding, "padding"),
             .dilation = pick(layer.dilation, "dilation")};
-    const int64_t span = int64_t{axis.kernel - 1} * axis.dilation + 1;
-    const int64_t padded = x.sizes[i] + int64_t{2} * axis.padding;
-    if (span > padded) {
+    if (axis.span() > axis.padded()) {
       fail(layer, fmt::format("the kernel spans {} and the input {} is only {} with its padding; use a smaller kernel "
                               "or more padding",
-                              span, x.shape(), padded));
+                              axis.span(), x.shape(), axis.padded()));
     }
-    const int64_t output = (padded - span) / axis.stride + 1;
-    if (output > kLargestSize) fail(layer, fmt::format("an output size is over the limit of {}", kLargestSize));
-    axis.output = static_cast<int>(output);
+    if (axis.positions() > kLargestSize)
+      fail(layer, fmt::format("an output size is over the limit of {}", kLargestSize));
+    axis.output = static_cast<int>(axis.positions());
   }
   return window;
 }

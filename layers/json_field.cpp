@@ -17,7 +17,7 @@ using nlohmann::json;
 // Refuses what the parser would accept in silence, before any of the document is built.
 class Screen final : public json::json_sax_t {
  public:
-  explicit Screen(const std::string& source) : source_(source) {}
+  Screen(const std::string& source, JsonField::Repeats repeats) : source_(source), repeats_(repeats) {}
 
   bool null() override { return true; }
   bool boolean(bool /*value*/) override { return true; }
@@ -39,7 +39,8 @@ class Screen final : public json::json_sax_t {
     return true;
   }
   bool key(std::string& name) override {
-    if (!open_.back().insert(name).second) fail(fmt::format("has the key {:?} twice in one object; remove one", name));
+    if (repeats_ == JsonField::Repeats::refused && !open_.back().insert(name).second)
+      fail(fmt::format("has the key {:?} twice in one object; remove one", name));
     return true;
   }
   bool parse_error(size_t /*position*/, const std::string& /*token*/, const json::exception& error) override {
@@ -51,6 +52,7 @@ class Screen final : public json::json_sax_t {
   [[noreturn]] void fail(const std::string& problem) const { throw InputError(source_ + ": " + problem); }
 
   const std::string& source_;
+  JsonField::Repeats repeats_;
   std::vector<std::set<std::string>> open_;
 };
 
@@ -71,8 +73,8 @@ struct JsonField::Document {
   std::string source;
 };
 
-JsonField JsonField::parse(const std::string& text, std::string source) {
-  Screen screen(source);
+JsonField JsonField::parse(const std::string& text, std::string source, Repeats repeats) {
+  Screen screen(source, repeats);
   json::sax_parse(text, &screen, json::input_format_t::json, true, true);
   const auto document =
       std::make_shared<const Document>(Document{json::parse(text, nullptr, true, true), std::move(source)});

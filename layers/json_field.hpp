@@ -15,8 +15,10 @@ constexpr int kDeepestJson = 64;
 // A value in a user's JSON file. Whatever is not as asked throws an InputError that says where it is.
 class JsonField {
  public:
-  // `source` names the file in messages. Comments are allowed; repeated keys are not.
-  static JsonField parse(const std::string& text, std::string source);
+  enum class Repeats : uint8_t { refused, allowed };  // of a key in one object
+
+  // `source` names the file in messages. Comments are allowed.
+  static JsonField parse(const std::string& text, std::string source, Repeats repeats = Repeats::refused);
 
   [[noreturn]] void fail(const std::string& problem) const;
 

@@ -21,12 +21,12 @@ Model build_single_layer(const SingleLayer& layer, uint64_t seed, bool channels_
   const TensorId input = add("input", shape.input_elements(), Role::samples);
   const TensorId gradient = add("output gradient", shape.output_elements(), Role::samples);
   const TensorId weights = add("weights", shape.weight_elements(), Role::parameter);
-  const TensorId bias = layer.bias ? add("bias", shape.out_channels, Role::parameter) : kNoTensor;
+  const bool has_bias = layer.bias && !channels_first;
+  const TensorId bias = has_bias ? add("bias", shape.out_channels, Role::parameter) : kNoTensor;
   const TensorId output = add("output", shape.output_elements(), Role::activation);
   const TensorId input_gradient = add("input gradient", shape.input_elements(), Role::activation);
   const TensorId weight_gradient = add("weights gradient", shape.weight_elements(), Role::gradient, weights);
-  const TensorId bias_gradient =
-      layer.bias ? add("bias gradient", shape.out_channels, Role::gradient, bias) : kNoTensor;
+  const TensorId bias_gradient = has_bias ? add("bias gradient", shape.out_channels, Role::gradient, bias) : kNoTensor;
   for (Product pass : {Product{Pass::forward, shape, input, weights, bias, output, layer.relu},
                        Product{Pass::data_gradient, shape, input_gradient, weights, kNoTensor, gradient},
                        Product{Pass::weight_gradient, shape, input, weight_gradient, bias_gradient, gradient}}) {

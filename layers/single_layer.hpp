@@ -12,6 +12,7 @@ struct SingleLayer {
 };
 
 // Its steps are the forward pass, the data gradient and the weight gradient, each on seeded random operands.
+// Channels-first is for timing alone, and leaves out the bias.
 Model build_single_layer(const SingleLayer& layer, uint64_t seed, bool channels_first = false);
 
 // The different ones in a workload, each with the number of the first layer that is like it.

@@ -1,10 +1,12 @@
 #include "kernels/cuda/allocations.hpp"
 
+#include <cuda_runtime_api.h>
 #include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 namespace trainsoak::cuda {
 namespace {
@@ -14,75 +16,74 @@ struct Change {
   size_t bytes;  // 0 for a release
 };
 
-template <class Parameters>
-Change allocated(const void* parameters) {
-  const auto& call = *static_cast<const Parameters*>(parameters);
-  return {*call.dptr, call.bytesize};
+template <class Struct>
+Struct start_of(const void* longer) {
+  Struct start{};
+  std::memcpy(&start, longer, sizeof start);
+  return start;
 }
 
-template <class Parameters>
-Change freed(const void* parameters) {
-  return {static_cast<const Parameters*>(parameters)->dptr, 0};
+Change allocated(const void* parameters) {
+  const auto call = start_of<cupti::Allocating>(parameters);
+  return {*call.key, call.bytes};
 }
 
 Change allocated_pitched(const void* parameters) {
-  const auto& call = *static_cast<const cuMemAllocPitch_v2_params*>(parameters);
-  return {*call.dptr, *call.pPitch * call.Height};
+  const auto call = start_of<cupti::AllocatingPitched>(parameters);
+  return {*call.key, *call.pitch * call.height};
 }
 
-// Handles are inverted to keep them apart from addresses.
-Change created(const void* parameters) {
-  const auto& call = *static_cast<const cuMemCreate_params*>(parameters);
-  return {~*call.handle, call.size};
-}
-
-Change released(const void* parameters) { return {~static_cast<const cuMemRelease_params*>(parameters)->handle, 0}; }
+Change freed(const void* parameters) { return {start_of<cupti::Freeing>(parameters).key, 0}; }
 
 struct WatchedCall {
-  CUpti_CallbackId id;
+  uint32_t id;
   Change (*change)(const void*);
+  bool has_handle = false;  // in place of an address
 };
 
 constexpr std::array<WatchedCall, 12> kWatchedCalls{{
-    {CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2, allocated<cuMemAlloc_v2_params>},
-    {CUPTI_DRIVER_TRACE_CBID_cuMemAllocManaged, allocated<cuMemAllocManaged_params>},
-    {CUPTI_DRIVER_TRACE_CBID_cuMemAllocAsync, allocated<cuMemAllocAsync_params>},
-    {CUPTI_DRIVER_TRACE_CBID_cuMemAllocAsync_ptsz, allocated<cuMemAllocAsync_ptsz_params>},
-    {CUPTI_DRIVER_TRACE_CBID_cuMemAllocFromPoolAsync, allocated<cuMemAllocFromPoolAsync_params>},
-    {CUPTI_DRIVER_TRACE_CBID_cuMemAllocFromPoolAsync_ptsz, allocated<cuMemAllocFromPoolAsync_ptsz_params>},
-    {CUPTI_DRIVER_TRACE_CBID_cuMemAllocPitch_v2, allocated_pitched},
-    {CUPTI_DRIVER_TRACE_CBID_cuMemCreate, created},
-    {CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2, freed<cuMemFree_v2_params>},
-    {CUPTI_DRIVER_TRACE_CBID_cuMemFreeAsync, freed<cuMemFreeAsync_params>},
-    {CUPTI_DRIVER_TRACE_CBID_cuMemFreeAsync_ptsz, freed<cuMemFreeAsync_ptsz_params>},
-    {CUPTI_DRIVER_TRACE_CBID_cuMemRelease, released},
+    {cupti::kMemAlloc, allocated},
+    {cupti::kMemAllocManaged, allocated},
+    {cupti::kMemAllocAsync, allocated},
+    {cupti::kMemAllocAsyncPerThread, allocated},
+    {cupti::kMemAllocFromPool, allocated},
+    {cupti::kMemAllocFromPoolPerThread, allocated},
+    {cupti::kMemAllocPitch, allocated_pitched},
+    {cupti::kMemCreate, allocated, true},
+    {cupti::kMemFree, freed},
+    {cupti::kMemFreeAsync, freed},
+    {cupti::kMemFreeAsyncPerThread, freed},
+    {cupti::kMemRelease, freed, true},
 }};
 
-void CUPTIAPI forward_call(void* counter, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId call, const void* data) {
-  static_cast<AllocationCounter*>(counter)->on_driver_call(call, *static_cast<const CUpti_CallbackData*>(data));
+void forward_call(void* counter, int /*domain*/, uint32_t call, const void* data) {
+  static_cast<AllocationCounter*>(counter)->on_driver_call(call, data);
 }
 
 }  // namespace
 
 // CUPTI is opened by name because many installations lack it, and training does not need it.
 AllocationCounter::AllocationCounter() {
-  const std::string file = fmt::format("libcupti.so.{}", CUDA_VERSION / 1000);
+  if (std::getenv("TRAINSOAK_NO_CUPTI") != nullptr) {
+    why_unavailable_ = "turned off by TRAINSOAK_NO_CUPTI";
+    return;
+  }
+  const std::string file = fmt::format("libcupti.so.{}", CUDART_VERSION / 1000);
   void* const library = dlopen(file.c_str(), RTLD_NOW);
   if (library == nullptr) {
     why_unavailable_ = file + " was not found";
     return;
   }
-  const auto subscribe = reinterpret_cast<decltype(&cuptiSubscribe)>(dlsym(library, "cuptiSubscribe"));
-  const auto enable = reinterpret_cast<decltype(&cuptiEnableCallback)>(dlsym(library, "cuptiEnableCallback"));
-  unsubscribe_ = reinterpret_cast<decltype(&cuptiUnsubscribe)>(dlsym(library, "cuptiUnsubscribe"));
-  CUptiResult status = subscribe(&subscriber_, forward_call, this);
-  if (status != CUPTI_SUCCESS) subscriber_ = nullptr;
+  const auto subscribe = reinterpret_cast<cupti::Subscribe>(dlsym(library, "cuptiSubscribe"));
+  const auto enable = reinterpret_cast<cupti::EnableCallback>(dlsym(library, "cuptiEnableCallback"));
+  unsubscribe_ = reinterpret_cast<cupti::Unsubscribe>(dlsym(library, "cuptiUnsubscribe"));
+  int status = subscribe(&subscriber_, forward_call, this);
+  if (status != 0) subscriber_ = nullptr;
   for (const WatchedCall& call : kWatchedCalls) {
-    if (status == CUPTI_SUCCESS) status = enable(1, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, call.id);
+    if (status == 0) status = enable(1, subscriber_, cupti::kDriverDomain, call.id);
   }
-  if (status != CUPTI_SUCCESS) {
-    why_unavailable_ =
-        fmt::format("CUPTI refused with error {}, as it does under a profiler", static_cast<int>(status));
+  if (status != 0) {
+    why_unavailable_ = fmt::format("CUPTI refused with error {}, as it does under a profiler", status);
   }
 }
 
@@ -90,12 +91,12 @@ AllocationCounter::~AllocationCounter() {
   if (subscriber_ != nullptr) unsubscribe_(subscriber_);
 }
 
-void AllocationCounter::on_driver_call(CUpti_CallbackId call, const CUpti_CallbackData& data) {
+void AllocationCounter::on_driver_call(uint32_t call, const void* report) {
+  const auto data = start_of<cupti::CallbackData>(report);
   const auto* const watched = std::ranges::find(kWatchedCalls, call, &WatchedCall::id);
-  if (watched == kWatchedCalls.end() || data.callbackSite != CUPTI_API_EXIT) return;
-  if (*static_cast<const CUresult*>(data.functionReturnValue) != CUDA_SUCCESS) return;
-  const Change change = watched->change(data.functionParams);
-  account(change.key, change.bytes);
+  if (watched == kWatchedCalls.end() || data.site != cupti::kOnExit || *data.status != 0) return;
+  const Change change = watched->change(data.parameters);
+  account(watched->has_handle ? ~change.key : change.key, change.bytes);
 }
 
 void AllocationCounter::account(uint64_t key, size_t bytes) {

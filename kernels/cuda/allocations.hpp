@@ -1,11 +1,10 @@
 #pragma once
 
-#include <cupti.h>
-
 #include <mutex>
 #include <unordered_map>
 
 #include "kernels/backend.hpp"
+#include "kernels/cuda/cupti_abi.hpp"
 
 namespace trainsoak::cuda {
 
@@ -24,14 +23,14 @@ class AllocationCounter {
   void observe(AllocationObserver observer);
 
   // Takes CUPTI's report of one driver call.
-  void on_driver_call(CUpti_CallbackId call, const CUpti_CallbackData& data);
+  void on_driver_call(uint32_t call, const void* report);
 
  private:
   void account(uint64_t key, size_t bytes);
 
   std::string why_unavailable_;
-  CUpti_SubscriberHandle subscriber_ = nullptr;
-  decltype(&cuptiUnsubscribe) unsubscribe_ = nullptr;
+  void* subscriber_ = nullptr;
+  cupti::Unsubscribe unsubscribe_ = nullptr;
   std::mutex mutex_;
   std::unordered_map<uint64_t, int64_t> live_;
   int64_t bytes_ = 0;

@@ -10,17 +10,20 @@ namespace {
 
 float milliseconds_of(const Plan& plan, Operands operands, cudaStream_t stream) {
   constexpr int kTrials = 5;
-  constexpr int kCallsPerTrial = 3;
+  constexpr int kCallsPerTrial = 4;
   const Allocation workspace = plan.workspace_bytes > 0 ? allocate(plan.workspace_bytes) : nullptr;
   operands.workspace = workspace.get();
   const Call call = plan.bind(operands);
+  // As a graph, or a short kernel would be timed by how long the host takes to queue it.
+  const GraphExecutable graph = record_graph(stream, [&] {
+    for (int i = 0; i < kCallsPerTrial; ++i) call();
+  });
   const Event start = make_event();
   const Event end = make_event();
   float best = INFINITY;
   for (int trial = 0; trial < kTrials; ++trial) {
-    call();  // loads the kernel, and gives the host a head start
     check(cudaEventRecord(start.get(), stream), "cudaEventRecord");
-    for (int i = 0; i < kCallsPerTrial; ++i) call();
+    check(cudaGraphLaunch(graph.get(), stream), "cudaGraphLaunch");
     check(cudaEventRecord(end.get(), stream), "cudaEventRecord");
     best = std::min(best, milliseconds_between(start, end));
   }
@@ -49,7 +52,9 @@ size_t fastest_plan(std::span<const Plan> plans, std::array<int64_t, 4> operand_
       times.push_back(INFINITY);
     }
   }
-  return std::ranges::min_element(times) - times.begin();
+  const auto fastest = std::ranges::min_element(times);
+  if (std::isinf(*fastest)) throw Unsupported("none of the library's candidates ran while autotuning");
+  return fastest - times.begin();
 }
 
 }  // namespace trainsoak::cuda

@@ -34,7 +34,7 @@ class GpuBackend final : public Backend {
     const int count = count_gpus();
     if (ordinal >= count) throw Unsupported(fmt::format("there is no cuda:{}; CUDA sees {} GPUs", ordinal, count));
     check(cudaGetDeviceProperties(&properties_, ordinal), "cudaGetDeviceProperties");
-    check(cudaSetDevice(ordinal), "cudaSetDevice");
+    select();
   }
 
   DeviceDescription describe() override {
@@ -52,6 +52,7 @@ class GpuBackend final : public Backend {
                  {"driver_api", cuda_version(driver_version())},
                  {"kernel_compiler", kernel_compiler()},
                  {"gemm_workspace_cap", std::to_string(kGemmWorkspaceCap)},
+                 {"convolution_workspace_cap", std::to_string(kConvolutionWorkspaceCap)},
                  {"cupti", counter_.why_unavailable().empty() ? "on" : counter_.why_unavailable()}}};
     for (const char* name : {"NVIDIA_TF32_OVERRIDE", "CUDA_MODULE_LOADING", "CUDA_LAUNCH_BLOCKING"}) {
       if (const char* value = std::getenv(name)) device.math[name] = value;
@@ -76,12 +77,19 @@ class GpuBackend final : public Backend {
     return sample;
   }
 
-  void leak(int64_t bytes) override { std::ignore = allocate(bytes).release(); }
+  void leak(int64_t bytes) override {
+    select();
+    std::ignore = allocate(bytes).release();
+  }
   void observe_allocations(AllocationObserver observer) override { counter_.observe(observer); }
   std::string planning_profile() override { return profile_of_device(ordinal_); }
 
  private:
-  static std::pair<int64_t, int64_t> memory() {
+  // The current device belongs to the calling thread.
+  void select() const { check(cudaSetDevice(ordinal_), "cudaSetDevice"); }
+
+  [[nodiscard]] std::pair<int64_t, int64_t> memory() const {
+    select();
     size_t free = 0;
     size_t total = 0;
     check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");

@@ -139,6 +139,7 @@ std::vector<Plan> Convolutions::candidates(const Convolution& convolution, int m
   graph.finalize();
 
   std::vector<Plan> plans;
+  std::optional<Plan> least_over_cap;
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     Descriptor heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
     heuristic.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
@@ -148,10 +149,17 @@ std::vector<Plan> Convolutions::candidates(const Convolution& convolution, int m
     const int64_t offered = heuristic.count(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR);
     for (const Descriptor& configuration :
          heuristic.get_parts(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, offered)) {
-      if (std::optional<Plan> plan = build(convolution, configuration)) plans.push_back(std::move(*plan));
+      std::optional<Plan> plan = build(convolution, configuration);
+      if (!plan) continue;
+      if (plan->workspace_bytes <= kConvolutionWorkspaceCap) {
+        plans.push_back(std::move(*plan));
+      } else if (!least_over_cap || plan->workspace_bytes < least_over_cap->workspace_bytes) {
+        least_over_cap = std::move(plan);
+      }
       if (std::ssize(plans) == most) return plans;
     }
   }
+  if (plans.empty() && least_over_cap) plans.push_back(std::move(*least_over_cap));
   return plans;
 }
 

@@ -6,6 +6,9 @@
 
 namespace trainsoak::cuda {
 
+// Generous, since a workspace that jumps between versions is a finding. An engine over it is only a last resort.
+constexpr int64_t kConvolutionWorkspaceCap = int64_t{4} << 30;
+
 // Convolutions through cuDNN's graph API. Its plans must not run after it is gone.
 class Convolutions {
  public:

@@ -17,6 +17,7 @@ void check(cublasStatus_t status, std::string_view call, std::string_view subjec
   const std::string message = fmt::format("{}{}{}: {} ({})", call, subject.empty() ? "" : " for the ", subject,
                                           cublasLtGetStatusString(status), cublasLtGetStatusName(status));
   if (status == CUBLAS_STATUS_ALLOC_FAILED) throw OutOfMemory(message);
+  if (status == CUBLAS_STATUS_NOT_SUPPORTED) throw Unsupported(message);
   throw DeviceError(message);
 }
 

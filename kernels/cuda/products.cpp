@@ -8,7 +8,8 @@ namespace trainsoak::cuda {
 namespace {
 
 std::string describe(const Product& product, Precision precision) {
-  return fmt::format("{} pass of {} in {}", name_of(product.pass), full_description(product.shape), name_of(precision));
+  return fmt::format("{} pass of {} in {}{}", title_of(product.pass), full_description(product.shape),
+                     name_of(precision), product.channels_first ? ", NCHW" : "");
 }
 
 void emit(const Plan& plan, std::array<BufferId, 4> buffers, Lowering& lowering) {

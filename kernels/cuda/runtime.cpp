@@ -32,6 +32,29 @@ Allocation allocate(int64_t bytes) {
   return Allocation(memory);
 }
 
+GraphExecutable record_graph(cudaStream_t stream, const std::function<void()>& work) {
+  work();  // lazy loading and first-call set-up are illegal during capture
+  check(cudaStreamSynchronize(stream), "cudaStreamSynchronize");
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "cudaStreamBeginCapture");
+  std::exception_ptr failure;
+  try {
+    work();
+  } catch (...) {
+    failure = std::current_exception();  // the capture must end even so
+  }
+  cudaGraph_t captured = nullptr;
+  const cudaError_t status = cudaStreamEndCapture(stream, &captured);
+  const Owned<cudaGraph_t, cudaGraphDestroy> graph(captured);
+  if (failure) {
+    cudaGetLastError();
+    std::rethrow_exception(failure);
+  }
+  check(status, "cudaStreamEndCapture");
+  cudaGraphExec_t executable = nullptr;
+  check(cudaGraphInstantiate(&executable, graph.get(), 0), "cudaGraphInstantiate");
+  return GraphExecutable(executable);
+}
+
 float milliseconds_between(const Event& start, const Event& end) {
   check(cudaEventSynchronize(end.get()), "cudaEventSynchronize");
   float milliseconds = 0;

@@ -2,6 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <functional>
 #include <memory>
 #include <string_view>
 
@@ -23,11 +24,14 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>
 
 using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
 using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+using GraphExecutable = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
 using Allocation = Owned<void*, cudaFree>;
 
 Stream make_stream();
 Event make_event();
 Allocation allocate(int64_t bytes);
+// Runs `work` once, and then captures it.
+GraphExecutable record_graph(cudaStream_t stream, const std::function<void()>& work);
 // Waits for `end`.
 float milliseconds_between(const Event& start, const Event& end);
 

@@ -23,6 +23,10 @@ class GpuTarget final : public PlannedTarget<Target> {
     std::ranges::generate(marks_, make_event);
   }
 
+  GpuTarget(const GpuTarget&) = delete;
+  GpuTarget& operator=(const GpuTarget&) = delete;
+  ~GpuTarget() override { cudaSetDevice(ordinal_); }
+
   std::optional<Plan> plan(const Gemm& gemm) override {
     const int64_t bias_bytes = std::max(gemm.d.rows, gemm.d.columns) * size_of(gemm.d.type);
     return choose(gemms_, gemm, {bytes_of(gemm.a), bytes_of(gemm.b), bytes_of(gemm.d), bias_bytes});
@@ -42,16 +46,19 @@ class GpuTarget final : public PlannedTarget<Target> {
   }
 
   void fill(std::byte* device, int64_t bytes, uint8_t value) override {
+    attach_thread();
     check(cudaMemsetAsync(device, value, bytes, stream_.get()), "cudaMemsetAsync");
     wait();
   }
 
   void upload(std::byte* device, std::span<const std::byte> host) override {
+    attach_thread();
     check(cudaMemcpyAsync(device, host.data(), host.size(), cudaMemcpyHostToDevice, stream_.get()), "cudaMemcpyAsync");
     wait();
   }
 
   void download(const std::byte* device, std::span<std::byte> host) override {
+    attach_thread();
     check(cudaMemcpyAsync(host.data(), device, host.size(), cudaMemcpyDeviceToHost, stream_.get()), "cudaMemcpyAsync");
     wait();
   }
@@ -63,36 +70,17 @@ class GpuTarget final : public PlannedTarget<Target> {
   }
 
   Call record(Call step) override {
-    step();  // lazy loading and first-call set-up are illegal during capture
-    wait();
-    const Owned<cudaGraph_t, cudaGraphDestroy> graph = capture(step);
-    cudaGraphExec_t executable = nullptr;
-    check(cudaGraphInstantiate(&executable, graph.get(), 0), "cudaGraphInstantiate");
-    graphs_.emplace_back(executable);
+    cudaGraphExec_t executable = graphs_.emplace_back(record_graph(stream_.get(), step)).get();
     return [this, executable] { check(cudaGraphLaunch(executable, stream_.get()), "cudaGraphLaunch"); };
   }
 
+  // The control takes an estimated 0.2 ms on an H100, in which the host queues about eight launches.
+  [[nodiscard]] int head_start(int launches) const override { return 1 + launches / 8; }
   void mark(int slot) override { check(cudaEventRecord(marks_.at(slot).get(), stream_.get()), "cudaEventRecord"); }
   float milliseconds_to(int slot) override { return milliseconds_between(marks_.at(slot - 1), marks_.at(slot)); }
 
  private:
   void wait() { check(cudaStreamSynchronize(stream_.get()), "cudaStreamSynchronize"); }
-
-  Owned<cudaGraph_t, cudaGraphDestroy> capture(const Call& step) {
-    check(cudaStreamBeginCapture(stream_.get(), cudaStreamCaptureModeThreadLocal), "cudaStreamBeginCapture");
-    std::exception_ptr failure;
-    try {
-      step();
-    } catch (...) {
-      failure = std::current_exception();  // the capture must end even so
-    }
-    cudaGraph_t captured = nullptr;
-    const cudaError_t status = cudaStreamEndCapture(stream_.get(), &captured);
-    Owned<cudaGraph_t, cudaGraphDestroy> graph(captured);
-    if (failure) std::rethrow_exception(failure);
-    check(status, "cudaStreamEndCapture");
-    return graph;
-  }
 
   template <class Library, class Record>
   std::optional<Plan> choose(const Library& library, const Record& record, std::array<int64_t, 4> operand_bytes) {
@@ -101,7 +89,7 @@ class GpuTarget final : public PlannedTarget<Target> {
     const std::vector<Plan> plans = library.candidates(record, options_.autotune ? kAutotuneCandidates : 1);
     if (plans.empty()) return std::nullopt;
     if (!options_.autotune) return known->second = plans.front();
-    std::string& winner = choices_[record.description];
+    std::string& winner = choices_[record.description + (options_.deterministic ? ", deterministic" : "")];
     if (winner.empty()) winner = plans[fastest_plan(plans, operand_bytes, stream_.get())].name;
     const auto chosen = std::ranges::find(plans, winner, &Plan::name);
     if (chosen == plans.end()) throw DeviceError(winner + " is no longer offered for the " + record.description);
@@ -118,7 +106,7 @@ class GpuTarget final : public PlannedTarget<Target> {
   Gemms gemms_{stream_.get()};
   std::optional<Convolutions> convolutions_;
   std::map<std::string, std::optional<Plan>> plans_;
-  std::vector<Owned<cudaGraphExec_t, cudaGraphExecDestroy>> graphs_;
+  std::vector<GraphExecutable> graphs_;
 };
 
 }  // namespace

@@ -45,11 +45,14 @@ struct SumMoments {
       const V pivot = V::load(input.values, column);
       V sum = 0;
       V squares = 0;
-      for (int64_t row = chunk * kChunkRows; row < end; ++row) {
-        const V x = V::load(input.values, row * input.channels + column) - pivot;
-        sum = sum + x;
-        squares = squares + x * x;
-      }
+      with_fixed_type(input.values.type, [&](auto type) {
+        TRAINSOAK_UNROLL
+        for (int64_t row = chunk * kChunkRows; row < end; ++row) {
+          const V x = V::load(View{input.values.data, type}, row * input.channels + column) - pivot;
+          sum = sum + x;
+          squares = squares + x * x;
+        }
+      });
       sum.store(sums.first, chunk * input.channels + column);
       squares.store(sums.second, chunk * input.channels + column);
     });
@@ -124,9 +127,8 @@ struct NormalizeUpstream {
   bool with_relu = false;
 
   template <class V>
-  [[nodiscard]] TRAINSOAK_KERNEL V load(V x, int64_t at, int64_t column) const {
-    const V g = V::load(gradient, at);
-    return with_relu ? if_greater(input.normalized(x, column), V(0), g, V(0)) : g;
+  [[nodiscard]] TRAINSOAK_KERNEL V masked(V g, V x, int64_t column) const {
+    return if_greater(input.normalized(x, column), V(with_relu ? 0 : -INFINITY), g, V(0));
   }
 };
 
@@ -145,13 +147,16 @@ struct SumNormGradients {
     columns(input.channels, [&]<class V>(V, int64_t column) {
       V shift = 0;
       V scale = 0;
-      for (int64_t row = chunk * kChunkRows; row < end; ++row) {
-        const int64_t at = row * input.channels + column;
-        const V x = V::load(input.values, at);
-        const V g = upstream.load(x, at, column);
-        shift = shift + g;
-        scale = scale + g * input.standardized(x, column);
-      }
+      with_fixed_type(input.values.type, [&](auto type) {
+        TRAINSOAK_UNROLL
+        for (int64_t row = chunk * kChunkRows; row < end; ++row) {
+          const int64_t at = row * input.channels + column;
+          const V x = V::load(View{input.values.data, type}, at);
+          const V g = upstream.masked(V::load(View{upstream.gradient.data, type}, at), x, column);
+          shift = shift + g;
+          scale = scale + g * input.standardized(x, column);
+        }
+      });
       shift.store(sums.first, chunk * input.channels + column);
       scale.store(sums.second, chunk * input.channels + column);
     });
@@ -177,7 +182,7 @@ struct ApplyNormGradient {
       const V shared =
           V::load(shift_gradient, column) + input.standardized(x, column) * V::load(scale_gradient, column);
       const V gain = input.statistic<V>(NormalizeInput::kGain, column);
-      (gain * (upstream.load(x, at, column) - shared * inverse_rows)).store(result, at);
+      (gain * (upstream.masked(V::load(upstream.gradient, at), x, column) - shared * inverse_rows)).store(result, at);
     });
   }
 };

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <type_traits>
 
 #include "kernels/fused/storage.hpp"
 
@@ -30,7 +31,16 @@ class Pack {
   TRAINSOAK_KERNEL void store(Stored* data, int64_t index) const {
     Aligned<Stored> stored{};
     for (int i = 0; i < Width; ++i) narrow(lanes_[i], stored.lanes[i]);
+#ifdef __CUDACC__
+    // nvcc may split a struct's store into one for each lane.
+    using Word =
+        std::conditional_t<sizeof stored == 16, uint4, std::conditional_t<sizeof stored == 8, uint2, decltype(stored)>>;
+    Word word;
+    memcpy(&word, &stored, sizeof word);
+    *reinterpret_cast<Word*>(data + index) = word;
+#else
     *reinterpret_cast<Aligned<Stored>*>(data + index) = stored;
+#endif
   }
 
   TRAINSOAK_KERNEL static Pack load(View view, int64_t index) {

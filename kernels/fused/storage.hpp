@@ -6,10 +6,12 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #define TRAINSOAK_KERNEL __device__ __forceinline__
+#define TRAINSOAK_UNROLL _Pragma("unroll 4")
 #else
 #include <bit>
 #include <cmath>
 #define TRAINSOAK_KERNEL [[gnu::always_inline]] inline
+#define TRAINSOAK_UNROLL
 #endif
 
 namespace trainsoak {

@@ -9,10 +9,27 @@ constexpr int64_t kChunkRows = 32;
 
 constexpr int64_t chunks_of(int64_t rows) { return divide_up(rows, kChunkRows); }
 
+// Calls body(type) with the type as a constant. A loop inside it is then free of branches between its loads, so a GPU
+// thread can have several in flight.
+template <class Body>
+TRAINSOAK_KERNEL void with_fixed_type(DataType type, Body body) {
+  if (type == DataType::f32) {
+    body(std::integral_constant<DataType, DataType::f32>());
+  } else if (type == DataType::bf16) {
+    body(std::integral_constant<DataType, DataType::bf16>());
+  } else {
+    body(std::integral_constant<DataType, DataType::f16>());
+  }
+}
+
 template <class V>
 TRAINSOAK_KERNEL V sum_rows(View source, int64_t first_row, int64_t end_row, int64_t channels, int64_t column) {
   V sum = 0;
-  for (int64_t row = first_row; row < end_row; ++row) sum = sum + V::load(source, row * channels + column);
+  with_fixed_type(source.type, [&](auto type) {
+    TRAINSOAK_UNROLL
+    for (int64_t row = first_row; row < end_row; ++row)
+      sum = sum + V::load(View{source.data, type}, row * channels + column);
+  });
   return sum;
 }
 

@@ -126,7 +126,7 @@ void Lowering::lower(const Step& step) {
     }
   }
   apply_pending_updates();
-  finish(step);
+  if (step.losses != kNoTensor) finish(step);
 }
 
 void Lowering::lower(const Operation& operation) {
@@ -167,7 +167,7 @@ void Lowering::finish(const Step& step) {
   current_ = {.layer = static_cast<int>(graph_.layers.size()) - 1};
   // One thread adds up a usual batch sooner than another launch would.
   constexpr int64_t kMostLossesForOneThread = 256;
-  Partials losses{.first = step.losses, .rows = step.losses == kNoTensor ? 0 : step.batch_size};
+  Partials losses{.first = step.losses, .rows = step.batch_size};
   if (losses.rows > kMostLossesForOneThread) losses = sum_to_one_chunk(losses, 1);
   emit([this, losses, &step](const Addresses& at) {
     return fused::FinishStep{

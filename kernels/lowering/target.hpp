@@ -55,6 +55,8 @@ class Target {
   virtual void enqueue(const Kernel& kernel) = 0;
   // Turns a step into a replayable graph, running it once on the way.
   virtual Call record(Call step) { return step; }
+  // How many runs of the control keep the device busy while the host queues launches that are to be timed singly.
+  [[nodiscard]] virtual int head_start(int /*launches*/) const { return 0; }
   // Notes the time at which the queue gets here, in a slot from 0 to kLongestBurst.
   virtual void mark(int slot) = 0;
   // From the mark before `slot` to it. Waits for that mark.

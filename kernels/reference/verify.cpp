@@ -135,6 +135,13 @@ class Verifier {
 
 }  // namespace
 
+void Verification::add(const Verification& more) {
+  elements += more.elements;
+  worst_share = std::max(worst_share, more.worst_share);
+  excerpts.insert(excerpts.end(), more.excerpts.begin(), more.excerpts.end());
+  mismatches.insert(mismatches.end(), more.mismatches.begin(), more.mismatches.end());
+}
+
 Verification verify_step(Program& program, int step, int64_t budget, const std::function<void()>& after_step) {
   while (true) {
     Verifier verifier(program, step, budget);

@@ -22,6 +22,8 @@ struct Verification {
   double worst_share = 0;              // of its tolerance that any element used
   std::vector<Excerpt> excerpts{};     // of products
   std::vector<Mismatch> mismatches{};  // at most one for each tensor
+
+  void add(const Verification& more);
 };
 
 // Runs one step of a program compiled with `inspect`, and holds each operation's results against the reference's on

@@ -1,3 +1,8 @@
+#include <algorithm>
+#if __has_include(<cupti.h>)
+#include <cupti.h>
+#endif
+
 #include "bench/suites/built_in.hpp"
 #include "kernels/cuda/allocations.hpp"
 #include "kernels/cuda/backend.hpp"
@@ -52,7 +57,17 @@ INSTANTIATE_TEST_SUITE_P(All, DescribedH100,
                          ::testing::Values(Precision::fp32, Precision::tf32, Precision::bf16, Precision::fp16),
                          [](const auto& tested) { return name_of(tested.param); });
 
-TEST(AllocationCounter, FollowsSuccessfulDriverCalls) {
+TEST(AllocationCounter, FollowsSuccessfulDriverCallsAsCuptiReportsThem) {
+#if __has_include(<cupti.h>)
+  namespace abi = cuda::cupti;
+  EXPECT_EQ((std::vector<uint32_t>{abi::kDriverDomain, abi::kMemAllocManaged, abi::kMemAllocAsync,
+                                   abi::kMemAllocAsyncPerThread, abi::kMemAllocFromPool,
+                                   abi::kMemAllocFromPoolPerThread, abi::kMemFreeAsync, abi::kMemFreeAsyncPerThread}),
+            (std::vector<uint32_t>{
+                CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuMemAllocManaged,
+                CUPTI_DRIVER_TRACE_CBID_cuMemAllocAsync, CUPTI_DRIVER_TRACE_CBID_cuMemAllocAsync_ptsz,
+                CUPTI_DRIVER_TRACE_CBID_cuMemAllocFromPoolAsync, CUPTI_DRIVER_TRACE_CBID_cuMemAllocFromPoolAsync_ptsz,
+                CUPTI_DRIVER_TRACE_CBID_cuMemFreeAsync, CUPTI_DRIVER_TRACE_CBID_cuMemFreeAsync_ptsz}));
   cuda::AllocationCounter counter;
   EXPECT_FALSE(counter.read().allocated);
   const auto report = [&](CUpti_CallbackId call, const void* parameters, CUresult result = CUDA_SUCCESS) {
@@ -61,7 +76,7 @@ TEST(AllocationCounter, FollowsSuccessfulDriverCalls) {
     data.functionReturnValue = &result;
     for (const CUpti_ApiCallbackSite site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
       data.callbackSite = site;
-      counter.on_driver_call(call, data);
+      counter.on_driver_call(call, &data);
     }
   };
   CUdeviceptr address = 0x1000;
@@ -76,6 +91,15 @@ TEST(AllocationCounter, FollowsSuccessfulDriverCalls) {
   report(CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2, &release);
   EXPECT_EQ(counter.read().allocated, 50);
   EXPECT_EQ(counter.read().allocated_peak, 350);
+  size_t pitch = 16;
+  const cuMemAllocPitch_v2_params rows{&address, &pitch, 10, 2, 4};
+  report(CUPTI_DRIVER_TRACE_CBID_cuMemAllocPitch_v2, &rows);
+  const cuMemRelease_params ending{handle};
+  report(CUPTI_DRIVER_TRACE_CBID_cuMemRelease, &ending);
+  EXPECT_EQ(counter.read().allocated, 32);
+#else
+  GTEST_SKIP() << "this toolkit has no cupti.h";
+#endif
 }
 
 }  // namespace

@@ -180,8 +180,17 @@ class HostGpu final : public Backend {
     return std::make_unique<HostGpuTarget>(options.precision, fuses_);
   }
 
+  DeviceMemory sample_memory() override { return {allocated_, allocated_, allocated_}; }
+  void observe_allocations(AllocationObserver observer) override { observer_ = observer; }
+  void leak(int64_t bytes) override {
+    allocated_ += bytes;
+    if (observer_ != nullptr) observer_(allocated_, bytes);
+  }
+
  private:
   bool fuses_;
+  int64_t allocated_ = 1 << 20;
+  AllocationObserver observer_ = nullptr;
 };
 
 }  // namespace

@@ -5,7 +5,7 @@ dependencies:
   - cuda-nvcc-tools
   - cuda-nvcc-impl
   - cuda-cudart-dev
-  - cuda-cupti-dev
+  - cuda-cupti
   - cuda-nvrtc
   - libcublas-dev
   - cudnn=9.12

@@ -1,8 +1,8 @@
 # The checkers that CI runs.
 channels: [conda-forge, nodefaults]
 dependencies:
-  - clang-format=20.1
-  - clang-tools=20.1
+  - clang-format=22.1
+  - clang-tools=22.1
   - shellcheck
   - ruff
   - mypy

@@ -1,0 +1,59 @@
+set(WORKLOADS "")
+foreach(name mlp-small mlp-wide convnet resnet18 mobilenet resnet50)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS workloads/${name}.json)
+  file(READ workloads/${name}.json text)
+  string(APPEND WORKLOADS "{\"${name}\", R\"json(${text})json\"},\n")
+endforeach()
+configure_file(suites/built_in.cpp.in built_in.cpp @ONLY)
+
+add_custom_target(stamp
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/build.cpp
+          -DVERSION=${PROJECT_VERSION} "-DCOMPILER=${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
+          -P ${PROJECT_SOURCE_DIR}/tools/cmake/stamp.cmake
+  BYPRODUCTS ${CMAKE_CURRENT_BINARY_DIR}/build.cpp
+  COMMENT ""
+  VERBATIM)
+
+# What both the parent and its workers use. The commit is not in it, so a worker's build id changes only with its code.
+add_library(trainsoak_common STATIC
+  records/hash.cpp records/json_writer.cpp records/protocol.cpp records/units.cpp
+  probes/host.cpp probes/process.cpp sweeps/shape.cpp verdicts/statistics.cpp)
+target_link_libraries(trainsoak_common PUBLIC trainsoak_layers Threads::Threads ${CMAKE_DL_LIBS} PRIVATE xxHash::headers)
+
+add_library(trainsoak_bench STATIC
+  ${CMAKE_CURRENT_BINARY_DIR}/build.cpp ${CMAKE_CURRENT_BINARY_DIR}/built_in.cpp
+  probes/nvml.cpp
+  records/result.cpp records/result_json.cpp records/result_schema.cpp
+  reports/terminal.cpp
+  runs/case_judge.cpp runs/devices.cpp
+  stacks/catalog.cpp stacks/stack.cpp
+  store/files.cpp store/store.cpp
+  suites/fault_text.cpp suites/selection.cpp
+  supervise/device_lock.cpp supervise/interrupt.cpp supervise/platform.cpp supervise/recorder.cpp supervise/session.cpp
+  supervise/soak_case.cpp supervise/turns.cpp supervise/worker_process.cpp
+  sweeps/benchmark_comparison.cpp sweeps/benchmark_json.cpp sweeps/built_in_shapes.cpp sweeps/shapes_csv.cpp
+  verdicts/attribution.cpp verdicts/baseline.cpp verdicts/comparison.cpp verdicts/growth.cpp verdicts/leaks.cpp
+  verdicts/numerics.cpp verdicts/stability.cpp)
+target_link_libraries(trainsoak_bench PUBLIC trainsoak_common)
+
+# Objects, not an archive: the linker must take our malloc and open although nothing here asks for them.
+add_library(trainsoak_worker OBJECT
+  probes/call_site.cpp probes/interpose_handles.cpp probes/interpose_heap.cpp probes/tracer.cpp
+  soak/faults.cpp soak/layer_records.cpp soak/soak.cpp soak/worker.cpp sweeps/sweep.cpp)
+target_link_libraries(trainsoak_worker PUBLIC trainsoak_common benchmark::benchmark)
+
+function(add_worker name main backend)
+  add_executable(${name} ${main})
+  target_link_libraries(${name} PRIVATE trainsoak_worker ${backend})
+  # Exported, so that libraries use our malloc and a leak of ours gets its function's name.
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${TRAINSOAK_LIBEXEC} ENABLE_EXPORTS ON)
+endfunction()
+
+if(NOT TRAINSOAK_SANITIZE)
+  add_worker(trainsoak-worker-cpu soak/cpu_main.cpp trainsoak_cpu)
+  add_dependencies(programs trainsoak-worker-cpu)
+endif()
+foreach(major IN LISTS TRAINSOAK_CUDA_MAJORS)
+  add_worker(trainsoak-worker-cuda${major} soak/cuda_main.cpp trainsoak_cuda${major})
+  add_dependencies(programs trainsoak-worker-cuda${major})
+endforeach()

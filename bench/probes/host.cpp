@@ -1,0 +1,123 @@
+#include "bench/probes/host.hpp"
+
+#include <fmt/format.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <fstream>
+#include <set>
+#include <sstream>
+
+#include "bench/probes/process.hpp"
+#include "bench/records/hash.hpp"
+
+namespace trainsoak {
+namespace {
+
+std::string chosen_host_name;
+
+std::string first_line(const std::string& path) {
+  std::string line;
+  std::getline(std::ifstream(path), line);
+  return line;
+}
+
+// This process's control group and those above it, whose limits all apply.
+std::vector<std::string> control_groups() {
+  std::vector<std::string> folders{"/sys/fs/cgroup"};
+  const std::string line = first_line("/proc/self/cgroup");
+  if (!line.starts_with("0::/")) return folders;
+  for (const auto& part : std::filesystem::path(line.substr(4)))
+    folders.push_back(folders.back() + "/" + part.string());
+  return folders;
+}
+
+int64_t process_ticks(pid_t process) {
+  const std::string line = first_line(fmt::format("/proc/{}/stat", process));
+  std::istringstream fields(line.substr(line.rfind(')') + 1));
+  std::string skipped;
+  for (int field = 3; field < 14; ++field) fields >> skipped;
+  int64_t user = 0;
+  int64_t system = 0;
+  fields >> user >> system;
+  return user + system;
+}
+
+}  // namespace
+
+void set_host_name(const std::string& name) { chosen_host_name = name; }
+
+std::string host_name() {
+  if (!chosen_host_name.empty()) return chosen_host_name;
+  if (const char* const node = std::getenv("SLURMD_NODENAME")) return node;
+  const std::string identity = first_line("/etc/machine-id") + first_line("/proc/sys/kernel/hostname");
+  return "host-" + hash_text("trainsoak " + identity).substr(0, 6);
+}
+
+std::vector<int> allowed_cpus() {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  sched_getaffinity(0, sizeof set, &set);
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+int default_threads() {
+  std::set<int64_t> cores;
+  for (const int cpu : allowed_cpus()) {
+    cores.insert(
+        read_number(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu)).value_or(cpu));
+  }
+  int64_t threads = std::ssize(cores);
+  for (const std::string& group : control_groups()) {
+    const auto quota = read_number(group + "/cpu.max");
+    const auto period = read_number(group + "/cpu.max", " ");
+    if (quota && period) threads = std::min(threads, *quota / *period);
+  }
+  return static_cast<int>(std::max<int64_t>(threads, 1));
+}
+
+int64_t available_memory() {
+  int64_t bytes = read_number("/proc/meminfo", "MemAvailable:").value_or(0) * 1024;
+  for (const std::string& group : control_groups()) {
+    const auto limit = read_number(group + "/memory.max");
+    if (limit) bytes = std::min(bytes, *limit - read_number(group + "/memory.stat", "anon").value_or(0));
+  }
+  return bytes;
+}
+
+int64_t oom_kills() { return read_number("/proc/vmstat", "\noom_kill").value_or(0); }
+
+NeighbourMeter::Ticks NeighbourMeter::read() const {
+  Ticks ticks{.foreign = -process_ticks(worker_) - process_ticks(getpid())};
+  std::ifstream stat("/proc/stat");
+  for (std::string line; std::getline(stat, line) && line.starts_with("cpu");) {
+    if (line[3] == ' ') continue;
+    std::istringstream fields(line.substr(3));
+    int cpu = 0;
+    if (fields >> cpu; !std::ranges::binary_search(cpus_, cpu)) continue;
+    for (int state = 0; state < 8; ++state) {
+      int64_t spent = 0;
+      fields >> spent;
+      ticks.all += spent;
+      ticks.foreign += state == 3 || state == 4 ? 0 : spent;  // idle, and waiting for a disk
+    }
+  }
+  return ticks;
+}
+
+std::optional<double> NeighbourMeter::busy_cores() const {
+  constexpr double kFewestTicks = 20;
+  const Ticks now = read();
+  const double ticks = static_cast<double>(now.all - start_.all) / static_cast<double>(cpus_.size());
+  if (ticks < kFewestTicks) return std::nullopt;
+  return std::max(0.0, static_cast<double>(now.foreign - start_.foreign) / ticks);
+}
+
+}  // namespace trainsoak

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace trainsoak {
+
+// The name set, or Slurm's for this node, or else an alias that stays the same and gives nothing away.
+std::string host_name();
+void set_host_name(const std::string& name);
+
+// The processors that this process may run on.
+std::vector<int> allowed_cpus();
+// Physical cores among them, within any container quota.
+int default_threads();
+// What can still be allocated, within any container limit.
+int64_t available_memory();
+// How many processes the kernel has killed for want of memory.
+int64_t oom_kills();
+
+// How many of the allowed cores others keep busy, counting time that the hypervisor takes.
+class NeighbourMeter {
+ public:
+  explicit NeighbourMeter(pid_t worker) : worker_(worker), start_(read()) {}
+  // Empty if too little time has passed for the kernel's counters.
+  [[nodiscard]] std::optional<double> busy_cores() const;
+
+ private:
+  struct Ticks {
+    int64_t all = 0;
+    int64_t foreign = 0;
+  };
+  [[nodiscard]] Ticks read() const;
+
+  pid_t worker_;
+  std::vector<int> cpus_ = allowed_cpus();
+  Ticks start_;
+};
+
+}  // namespace trainsoak

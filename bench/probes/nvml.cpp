@@ -1,0 +1,110 @@
+#include "bench/probes/nvml.hpp"
+
+#include <dlfcn.h>
+
+#include <array>
+#include <span>
+
+namespace trainsoak {
+namespace {
+
+// NVML comes with the driver, and many toolkits lack its header. These are the parts of its ABI that we use.
+struct ProcessInfo {
+  unsigned pid;
+  uint64_t used_bytes;
+  unsigned gpu_instance;
+  unsigned compute_instance;
+};
+
+struct EventData {
+  void* device;
+  uint64_t type;
+  uint64_t data;
+  unsigned gpu_instance;
+  unsigned compute_instance;
+};
+
+constexpr int kSmClock = 1;
+constexpr int kDieSensor = 0;
+constexpr int kUncorrected = 1;
+constexpr int kVolatileCounter = 0;
+constexpr uint64_t kXidEvent = 8;
+constexpr uint64_t kNotAvailable = UINT64_MAX;
+
+}  // namespace
+
+template <class... Arguments>
+bool GpuMonitor::call(const char* name, Arguments... arguments) const {
+  void* const function = library_ == nullptr ? nullptr : dlsym(library_, name);
+  return function != nullptr && reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0;
+}
+
+template <class Value, class... Arguments>
+std::optional<int64_t> GpuMonitor::query(const char* name, Arguments... arguments) const {
+  Value value{};
+  if (device_ == nullptr || !call(name, device_, arguments..., &value)) return std::nullopt;
+  return static_cast<int64_t>(value);
+}
+
+GpuMonitor::GpuMonitor(const std::string& bus_id) : library_(dlopen("libnvidia-ml.so.1", RTLD_NOW)) {
+  if (!call("nvmlInit_v2")) library_ = nullptr;
+  if (!call("nvmlDeviceGetHandleByPciBusId_v2", bus_id.c_str(), &device_)) {
+    device_ = nullptr;
+    return;
+  }
+  errors_at_start_ = uncorrected_errors();
+  if (call("nvmlEventSetCreate", &events_) && call("nvmlDeviceRegisterEvents", device_, kXidEvent, events_))
+    xids_.emplace();
+}
+
+GpuMonitor::~GpuMonitor() {
+  if (events_ != nullptr) call("nvmlEventSetFree", events_);
+  call("nvmlShutdown");
+}
+
+std::optional<std::string> GpuMonitor::driver() const {
+  std::array<char, 80> version{};
+  if (!call("nvmlSystemGetDriverVersion", version.data(), unsigned{version.size()})) return std::nullopt;
+  return version.data();
+}
+
+std::optional<double> GpuMonitor::power_limit_watts() const {
+  const auto milliwatts = query<unsigned>("nvmlDeviceGetPowerManagementLimit");
+  return milliwatts ? std::optional(static_cast<double>(*milliwatts) / 1000) : std::nullopt;
+}
+
+std::optional<int64_t> GpuMonitor::uncorrected_errors() const {
+  return query<uint64_t>("nvmlDeviceGetTotalEccErrors", kUncorrected, kVolatileCounter);
+}
+
+GpuReading GpuMonitor::read(pid_t process) const {
+  // The older name for the reasons, which every driver from 525 on has.
+  GpuReading reading{.clock_mhz = query<unsigned>("nvmlDeviceGetClockInfo", kSmClock),
+                     .temperature_c = query<unsigned>("nvmlDeviceGetTemperature", kDieSensor),
+                     .throttle_reasons = query<uint64_t>("nvmlDeviceGetCurrentClocksThrottleReasons")};
+  if (const auto milliwatts = query<unsigned>("nvmlDeviceGetPowerUsage")) reading.power_watts = *milliwatts / 1000;
+  std::array<ProcessInfo, 256> running{};
+  unsigned count = running.size();
+  if (device_ != nullptr && call("nvmlDeviceGetComputeRunningProcesses_v3", device_, &count, running.data())) {
+    reading.processes = count;
+    for (const ProcessInfo& info : std::span(running).first(count)) {
+      if (static_cast<pid_t>(info.pid) == process && info.used_bytes != kNotAvailable)
+        reading.process_bytes = info.used_bytes;
+    }
+  }
+  return reading;
+}
+
+GpuHealth GpuMonitor::health() {
+  constexpr int kMostEvents = 1000;
+  EventData event{};
+  for (int i = 0; xids_ && i < kMostEvents && call("nvmlEventSetWait_v2", events_, &event, 0U); ++i) {
+    xids_->insert(static_cast<int64_t>(event.data));
+  }
+  GpuHealth health{.xids = xids_};
+  const auto errors = uncorrected_errors();
+  if (errors && errors_at_start_) health.uncorrected_errors = *errors - *errors_at_start_;
+  return health;
+}
+
+}  // namespace trainsoak

@@ -1,0 +1,17 @@
+#include "bench/records/hash.hpp"
+
+#include <fmt/format.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+namespace trainsoak {
+
+uint64_t hash_bytes(std::span<const std::byte> bytes, uint64_t seed) {
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
+std::string hash_text(std::string_view text) {
+  return fmt::format("{:016x}", hash_bytes(std::as_bytes(std::span(text))));
+}
+
+}  // namespace trainsoak

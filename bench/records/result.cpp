@@ -1,0 +1,53 @@
+#include "bench/records/result.hpp"
+
+#include <fmt/chrono.h>
+
+#include <algorithm>
+
+namespace trainsoak {
+
+std::string utc_now() {
+  return fmt::format("{:%FT%TZ}", std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now()));
+}
+
+Result start_result(const std::string& command) {
+  return {.command = command, .started = utc_now(), .build = this_build()};
+}
+
+void settle(Case& judged) {
+  switch (judged.status) {
+    case Status::ok:
+    case Status::skipped: judged.verdict = Verdict::skipped; break;
+    case Status::interrupted: judged.verdict = Verdict::inconclusive; break;
+    default: judged.verdict = Verdict::fail;
+  }
+  for (const Check& check : judged.checks) judged.verdict = std::max(judged.verdict, check.verdict);
+}
+
+void settle(Result& result) {
+  result.verdict = Verdict::skipped;
+  for (Case& judged : result.cases) {
+    settle(judged);
+    result.verdict = std::max(result.verdict, judged.verdict);
+  }
+  // Having judged nothing, or not everything, is no pass.
+  if (result.verdict == Verdict::skipped || !result.complete)
+    result.verdict = std::max(result.verdict, Verdict::inconclusive);
+  for (const Note& note : result.notes) result.verdict = std::max(result.verdict, note.verdict);
+}
+
+bool is_comparison(const std::string& check_name) {
+  return std::ranges::count(std::array{"speed", "peak_memory", "startup", "numerics", "support"}, check_name) > 0;
+}
+
+void put_check(Case& judged, Check check) {
+  const auto old = std::ranges::find(judged.checks, check.name, &Check::name);
+  (old == judged.checks.end() ? judged.checks.emplace_back() : *old) = std::move(check);
+}
+
+const Check* find_check(const Case& judged, const std::string& name) {
+  const auto found = std::ranges::find(judged.checks, name, &Check::name);
+  return found == judged.checks.end() ? nullptr : &*found;
+}
+
+}  // namespace trainsoak

@@ -1,0 +1,216 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "bench/records/fields.hpp"
+#include "kernels/backend.hpp"
+#include "kernels/graph.hpp"
+
+// The result format. Stored files must open in every later release: a new member must be optional, a list or a map.
+namespace trainsoak {
+
+constexpr int kResultVersion = 1;
+constexpr const char* kDefaultStack = "default";
+
+BOOST_DEFINE_ENUM_CLASS(Status, ok, skipped, crashed, timeout, out_of_memory, interrupted)
+// In rising order of weight.
+BOOST_DEFINE_ENUM_CLASS(Verdict, skipped, pass, inconclusive, fail)
+BOOST_DEFINE_ENUM_CLASS(LaunchMode, graph, direct)
+
+struct Check {
+  std::string name{};
+  Verdict verdict = Verdict::skipped;
+  std::string summary{};
+  Omitted<std::string> cause{};
+  Omitted<double> change_percent{};  // above 0 is worse
+  Omitted<double> detectable_percent{};
+  Omitted<double> bytes_per_step{};
+  Omitted<double> bytes_per_cycle{};  // a model built, or a thread started
+  Omitted<double> handles_per_step{};
+  // Bounds of the change, or of the rate per step.
+  Omitted<double> interval_low{};
+  Omitted<double> interval_high{};
+  Omitted<double> seconds_until_exhausted{};
+  Omitted<std::string> library{};
+  Omitted<std::string> function{};
+  Omitted<int64_t> step{};
+  Omitted<int> layer{};
+  Omitted<Pass> pass{};
+  Omitted<std::string> reproduce{};
+};
+
+// With the hardware, this is what a baseline belongs to.
+struct Settings {
+  std::string workload{};
+  std::string content{};  // a hash of the model and optimizer
+  std::string backend{};
+  Omitted<Precision> precision{};
+  std::string scenario{};
+  Omitted<int64_t> batch{};
+  Omitted<int> threads{};
+  Omitted<LaunchMode> launch{};
+  Omitted<bool> autotune{};
+  Omitted<std::string> data{};  // a hash of the data set
+
+  bool operator==(const Settings&) const = default;
+};
+
+struct Hardware {
+  std::string model{};
+  std::optional<int64_t> memory_bytes{};
+  Omitted<std::string> mig_profile{};
+  Omitted<double> power_limit_watts{};
+};
+
+struct StackRecord {
+  std::string label{};
+  std::map<std::string, std::string> libraries{};  // versions
+  Omitted<std::string> driver{};
+  std::map<std::string, std::string> files{};  // the build id of everything loaded, by file name
+};
+
+struct StepTails {
+  std::optional<double> p90_ms{};
+  std::optional<double> p99_ms{};
+  std::optional<double> max_ms{};
+};
+
+struct LossRecord {
+  std::optional<double> first{};
+  std::optional<double> last{};
+  std::optional<int64_t> non_finite{};  // steps
+  Omitted<int64_t> overflows{};         // steps that loss scaling skipped
+};
+
+struct PhaseMemory {
+  std::string phase{};
+  int64_t peak_rss_bytes = 0;
+  std::optional<int64_t> device_bytes{};
+  std::optional<int64_t> whole_device_bytes{};
+};
+
+struct MemoryRecord {
+  std::optional<int64_t> planned_bytes{};
+  std::optional<int64_t> workspace_bytes{};  // the largest; it lies inside the planned bytes
+  std::optional<int64_t> peak_rss_bytes{};
+  std::optional<int64_t> mapped_rss_bytes{};  // the part of that which is pages of files
+  std::optional<int64_t> peak_device_bytes{};
+  Omitted<std::string> device_source{};
+  std::vector<PhaseMemory> phases{};
+};
+
+// One or more neighbouring samples of a run. Merging keeps their extremes.
+struct Point {
+  int64_t step = 0;  // of the first sample
+  double seconds = 0;
+  double step_ms = 0;
+  double max_step_ms = 0;
+  std::optional<double> control_ms{};
+  std::optional<double> loss{};
+  std::optional<int64_t> heap_low{}, heap_high{};
+  std::optional<int64_t> rss_low{}, rss_high{};
+  std::optional<int64_t> device_low{}, device_high{};                  // CUPTI
+  std::optional<int64_t> device_process_low{}, device_process_high{};  // NVML
+  std::optional<int64_t> whole_device_low{}, whole_device_high{};      // cudaMemGetInfo
+  std::optional<int64_t> files_low{}, files_high{};
+  std::optional<int64_t> threads_low{}, threads_high{};
+  std::optional<int64_t> min_clock_mhz{};
+  std::optional<int64_t> max_temperature_c{};
+  std::optional<int64_t> max_power_watts{};
+  std::optional<int64_t> throttle_reasons{};
+};
+
+// One pass of one layer.
+struct LayerRecord {
+  int layer = 0;
+  Pass pass = Pass::forward;
+  std::string title{};
+  std::optional<std::string> shape{};  // as `trainsoak layers --shape` takes it
+  std::string implementation{};
+  int64_t workspace_bytes = 0;
+  std::optional<double> ms{};
+  std::optional<double> library_ms{};
+};
+
+struct Case {
+  std::string id{};
+  Status status = Status::ok;
+  Verdict verdict = Verdict::skipped;
+  Omitted<std::string> reason{};  // for any status but ok
+  std::string host{};
+  std::string device{};
+  Settings settings{};
+  Hardware hardware{};
+  StackRecord stack{};
+  std::map<std::string, std::string> math{};
+  Omitted<int64_t> seed{};
+  Omitted<std::string> injected{};
+  std::optional<int64_t> steps{};
+  std::optional<double> seconds{};
+  std::optional<double> stepping_seconds{};  // the part of that inside steps
+  std::optional<double> step_ms{};           // the median
+  StepTails step_tails{};
+  std::optional<double> samples_per_s{};
+  std::optional<double> flops_per_s{};
+  std::optional<double> first_step_s{};
+  std::optional<double> control_ms{};
+  std::optional<int> control_version{};
+  std::optional<double> neighbours{};  // cores that others kept busy, or other processes on the GPU
+  Omitted<bool> throttled{};
+  LossRecord loss{};
+  std::optional<double> accuracy{};
+  MemoryRecord memory{};
+  std::vector<Check> checks{};
+  Table<LayerRecord> layers{};
+  Table<Point> series{};
+};
+
+struct Build {
+  std::string version{};
+  std::string commit{};
+  std::string compiler{};
+};
+
+// Something about a whole run that its cases do not show.
+struct Note {
+  Verdict verdict = Verdict::skipped;
+  std::string summary{};
+};
+
+struct Result {
+  std::string format = "trainsoak-result";
+  int version = kResultVersion;
+  Verdict verdict = Verdict::inconclusive;
+  std::string command{};
+  std::string started{};  // UTC
+  bool complete = false;
+  Omitted<std::string> suite{};
+  Omitted<std::string> baseline{};
+  Omitted<std::string> accepted{};  // when it became a baseline
+  Build build{};
+  std::vector<Note> notes{};
+  std::vector<Case> cases{};
+};
+
+class JsonField;
+
+std::string to_json(const Result& result);
+Result read_result(const JsonField& root);
+std::string result_schema();
+
+// A new result from this build, started now.
+Result start_result(const std::string& command);
+Build this_build();
+std::string utc_now();
+
+// Work out a verdict from what lies under it.
+void settle(Case& judged);
+void settle(Result& result);
+// Whether a check is made against a baseline or base stack.
+bool is_comparison(const std::string& check_name);
+// Replaces a check of the same name.
+void put_check(Case& judged, Check check);
+const Check* find_check(const Case& judged, const std::string& name);
+
+}  // namespace trainsoak

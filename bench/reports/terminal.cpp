@@ -1,0 +1,197 @@
+#include "bench/reports/terminal.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "bench/records/units.hpp"
+
+namespace trainsoak {
+namespace {
+
+void put(std::FILE* out, const std::string& text) {
+  std::ignore = std::fputs(text.c_str(), out);
+  std::ignore = std::fflush(out);
+}
+
+size_t width_of(const std::string& text) {
+  return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+std::string outcome(const Case& judged) {
+  if (judged.status != Status::ok) return name_of(judged.status);
+  std::vector<std::string> culprits;
+  for (const Check& check : judged.checks) {
+    if (check.verdict == judged.verdict && check.verdict > Verdict::pass) culprits.push_back(check.name);
+  }
+  const std::string verdict = judged.verdict == Verdict::fail ? "FAIL" : name_of(judged.verdict);
+  return culprits.empty() ? verdict : fmt::format("{}: {}", verdict, fmt::join(culprits, ", "));
+}
+
+template <class Figure, class Format>
+std::string cell(const Figure& figure, Format format) {
+  return figure ? format(static_cast<double>(*figure)) : "";
+}
+
+std::string change(const Case& judged, const char* name, Omitted<double> Check::* figure = &Check::change_percent) {
+  const Check* const check = find_check(judged, name);
+  if (check == nullptr) return "";
+  return cell(check->*figure, [&](double percent) {
+    return figure == &Check::change_percent ? fmt::format("{:+.1f}%", percent) : fmt::format("{:.0f}%", percent);
+  });
+}
+
+class Printer {
+ public:
+  Printer(std::FILE* out, const Result& result, bool verbose) : out_(out), result_(result), verbose_(verbose) {
+    for (const Case& each : result.cases) {
+      stacks_.insert(each.stack.label);
+      if (each.device.starts_with("cuda:")) gpus_.insert(each.device);
+    }
+  }
+
+  void table() const {
+    constexpr size_t kLongestTable = 200;
+    std::vector<std::vector<std::string>> rows{{"case", "steps", "ms/step", "change", "could see", "samples/s",
+                                                "GFLOP/s", "planned", "change", "resident", "device", "loss",
+                                                "accuracy", "verdict"}};
+    for (const Case& c : result_.cases) {
+      if (result_.cases.size() > kLongestTable && c.verdict == Verdict::pass && !verbose_) continue;
+      rows.push_back({title(c), cell(c.steps, format_number), cell(c.step_ms, format_number), change(c, "speed"),
+                      change(c, "speed", &Check::detectable_percent), cell(c.samples_per_s, format_number),
+                      cell(c.flops_per_s, [](double flops) { return format_number(flops / 1e9); }),
+                      cell(c.memory.planned_bytes, format_bytes), change(c, "peak_memory"),
+                      cell(c.memory.peak_rss_bytes, format_bytes), cell(c.memory.peak_device_bytes, format_bytes),
+                      cell(c.loss.last, format_number), cell(c.accuracy, format_number), outcome(c)});
+    }
+    std::vector<size_t> numbers;
+    for (size_t column = rows.front().size() - 2; column > 0; --column) {
+      if (std::ranges::all_of(std::span(rows).subspan(1), [&](const auto& row) { return row[column].empty(); })) {
+        for (auto& row : rows) row.erase(row.begin() + static_cast<ptrdiff_t>(column));
+      } else {
+        numbers.push_back(numbers.size() + 1);
+      }
+    }
+    if (rows.size() > 1) print_table(out_, rows, numbers);
+  }
+
+  void details(const Case& judged) const {
+    std::vector<std::string> lines;
+    if (judged.reason) lines.push_back(fmt::format("{}: {}", name_of(judged.status), *judged.reason));
+    std::map<std::string, std::vector<std::string>> too_short;
+    for (const Check& check : judged.checks) {
+      if (check.summary.starts_with("Too short") && judged.status == Status::ok) {
+        too_short[check.summary].push_back(check.name);
+      } else if (verbose_ || (check.verdict > Verdict::pass && check.name != "stack") ||
+                 (check.name == "speed" && check.interval_low)) {
+        lines.push_back(fmt::format("{} ({}): {}", check.name, name_of(check.verdict), check.summary));
+        if (check.reproduce) lines.push_back("  " + *check.reproduce);
+      }
+    }
+    for (const auto& [summary, names] : too_short)
+      lines.push_back(fmt::format("{} (skipped): {}", fmt::join(names, ", "), summary));
+    if (lines.empty()) return;
+    put(out_, "\n");
+    print_line(out_, title(judged));
+    for (const std::string& line : lines) print_line(out_, "  " + line);
+  }
+
+  void verdict() const {
+    put(out_, "\n");
+    for (const Note& note : result_.notes) print_line(out_, note.summary + ".");
+    std::vector<std::string> counts;
+    for (const auto& [kind, word] : {std::pair{Verdict::pass, "passed"},
+                                     {Verdict::fail, "failed"},
+                                     {Verdict::inconclusive, "inconclusive"},
+                                     {Verdict::skipped, "skipped"}}) {
+      const auto count = std::ranges::count(result_.cases, kind, &Case::verdict);
+      if (count > 0) counts.push_back(fmt::format("{} {}", count, word));
+    }
+    if (counts.empty()) counts.emplace_back("nothing ran");
+    print_line(out_, fmt::format("Verdict: {} ({}){}", name_of(result_.verdict), fmt::join(counts, ", "),
+                                 result_.baseline ? ", against the baseline " + *result_.baseline : ""));
+  }
+
+ private:
+  [[nodiscard]] std::string title(const Case& of) const {
+    return of.id + (gpus_.size() > 1 && gpus_.contains(of.device) ? " on " + of.device : "") +
+           (stacks_.size() > 1 ? " [" + of.stack.label + "]" : "");
+  }
+
+  std::FILE* out_;
+  const Result& result_;
+  bool verbose_;
+  std::set<std::string> stacks_;
+  std::set<std::string> gpus_;
+};
+
+}  // namespace
+
+void print_line(std::FILE* out, const std::string& text) { put(out, printable(text) + "\n"); }
+
+void print_table(std::FILE* out, const std::vector<std::vector<std::string>>& rows, const std::vector<size_t>& right) {
+  std::vector<size_t> widths(rows.front().size());
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(printable(row[i])));
+  }
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string gap(widths[i] - width_of(printable(row[i])), ' ');
+      line += (std::ranges::count(right, i) > 0 ? gap + row[i] : row[i] + gap) + "  ";
+    }
+    print_line(out, line.substr(0, line.find_last_not_of(' ') + 1));
+  }
+}
+
+void print_result(std::FILE* out, const Result& result, bool verbose) {
+  const Printer printer(out, result, verbose);
+  printer.table();
+  for (const Case& judged : result.cases) printer.details(judged);
+  printer.verdict();
+}
+
+ProgressLine::ProgressLine() : on_terminal_(isatty(STDERR_FILENO) != 0) {}
+
+void ProgressLine::draw(const std::string& text) {
+  constexpr int64_t kTerminalNs = 100'000'000;
+  constexpr int64_t kLogNs = 60'000'000'000;
+  next_draw_ns_ = monotonic_ns() + (on_terminal_ ? kTerminalNs : kLogNs);
+  if (!on_terminal_) {
+    if (!text.empty()) print_line(stderr, title_ + "  " + text);
+    return;
+  }
+  winsize size{};
+  ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+  put(stderr, fmt::format("\r{:.{}}\x1b[K", printable(title_ + "  " + text), size.ws_col > 1 ? size.ws_col - 1 : 79));
+}
+
+void ProgressLine::begin(const std::string& title) {
+  title_ = title;
+  draw("");
+}
+
+void ProgressLine::update(int64_t steps, double share_done, const Burst& burst) {
+  if (monotonic_ns() < next_draw_ns_) return;
+  draw(fmt::format("{:3.0f}%  {} steps  {} ms a step  loss {}", 100 * std::min(share_done, 1.0), steps,
+                   format_number(burst.step_ms.back()), cell(burst.mean_loss, format_number)));
+}
+
+void ProgressLine::activity(const std::string& text) { draw(on_terminal_ ? text : ""); }
+
+void ProgressLine::end(const Case& finished) {
+  say(fmt::format("{}  {}{}", title_, outcome(finished),
+                  cell(finished.step_ms, [](double ms) { return "  " + format_number(ms) + " ms a step"; })));
+}
+
+// NOLINTNEXTLINE(readability-make-member-function-const): it replaces the line that is being drawn
+void ProgressLine::say(const std::string& text) {
+  if (on_terminal_) put(stderr, "\r\x1b[K");
+  print_line(stderr, text);
+}
+
+}  // namespace trainsoak

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdio>
+
+#include "bench/records/protocol.hpp"
+
+namespace trainsoak {
+
+// Makes control characters visible, flushes, and does not mind a reader that has gone.
+void print_line(std::FILE* out, const std::string& text);
+
+// Columns line up; those named in `right` hold numbers.
+void print_table(std::FILE* out, const std::vector<std::vector<std::string>>& rows,
+                 const std::vector<size_t>& right = {});
+
+// A table of the cases, then whatever did not pass and why, then the verdict. `verbose` gives every check.
+void print_result(std::FILE* out, const Result& result, bool verbose);
+
+// Says on standard error how a run goes: one line that is redrawn on a terminal, and plain lines in a log.
+class ProgressLine {
+ public:
+  ProgressLine();
+
+  void begin(const std::string& title);
+  void update(int64_t steps, double share_done, const Burst& burst);
+  // What is going on, where there are no steps to count.
+  void activity(const std::string& text);
+  void end(const Case& finished);
+  void say(const std::string& text);
+
+ private:
+  void draw(const std::string& text);
+
+  bool on_terminal_;
+  std::string title_;
+  int64_t next_draw_ns_ = 0;
+};
+
+}  // namespace trainsoak

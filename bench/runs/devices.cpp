@@ -1,0 +1,113 @@
+#include "bench/runs/devices.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "bench/records/units.hpp"
+#include "bench/supervise/device_lock.hpp"
+
+namespace trainsoak {
+namespace {
+
+class Finder {
+ public:
+  Finder(const DeviceChoice& choice, Result& result, ProgressLine& progress)
+      : choice_(choice), result_(result), progress_(progress) {}
+
+  // Gives the number of devices found.
+  size_t add(const std::string& device, bool was_asked_for) {
+    std::vector<Lineup> lineups;
+    for (const Stack& stack : choice_.stacks) {
+      const auto ordinal = device.starts_with("cuda:") ? std::optional(std::stoi(device.substr(5))) : std::nullopt;
+      const Platforms platforms = device == "cpu" ? find_cpu(stack, choice_.threads) : find_gpus(stack, ordinal);
+      const bool is_base = &stack == &choice_.stacks.front();
+      if (platforms.found.empty()) {
+        report_absence(device, stack, platforms, was_asked_for || !is_base);
+        if (is_base) return 0;
+        continue;
+      }
+      for (const std::string& reason : platforms.broken) result_.notes.push_back({Verdict::inconclusive, reason});
+      for (const Platform& platform : platforms.found) {
+        const auto lineup =
+            std::ranges::find(lineups, platform.device, [](const Lineup& one) { return one.front().device; });
+        if (is_base) lineups.push_back({platform});
+        if (!is_base && lineup != lineups.end()) lineup->push_back(platform);
+      }
+    }
+    for (Lineup& lineup : lineups) {
+      const auto is_same = [&](const Lineup& other) { return other.front().device == lineup.front().device; };
+      if (std::ranges::none_of(devices_.lineups, is_same)) devices_.lineups.push_back(std::move(lineup));
+    }
+    return lineups.size();
+  }
+
+  Devices& devices() { return devices_; }
+
+ private:
+  void report_absence(const std::string& device, const Stack& stack, const Platforms& platforms, bool matters) {
+    const std::string& why = platforms.why_none;
+    // A stack that holds both kinds of library may well be meant for the CPU, on a machine with no GPU.
+    const bool stack_is_unusable = !stack.is_default() && !(stack.has_onednn() && why.starts_with("no "));
+    if (matters || stack_is_unusable || device == "cpu" || !platforms.broken.empty()) {
+      const std::string subject = stack.is_default()
+                                      ? device + " cannot be used"
+                                      : fmt::format("The stack {} cannot run on {}", stack.label, device);
+      result_.notes.push_back({Verdict::inconclusive, subject + ": " + why});
+    } else {
+      progress_.say(fmt::format("No GPU can be used ({}); running on the CPU.", why));
+    }
+  }
+
+  const DeviceChoice& choice_;
+  Result& result_;
+  ProgressLine& progress_;
+  Devices devices_;
+};
+
+}  // namespace
+
+Devices find_devices(const DeviceChoice& choice, Result& result, ProgressLine& progress) {
+  Finder finder(choice, result, progress);
+  for (const std::string& device : choice.devices) finder.add(device, true);
+  if (!choice.devices.empty()) return std::move(finder.devices());
+
+  const auto all_offer = [&](bool (Stack::*has)() const) {
+    return std::ranges::all_of(choice.stacks, [&](const Stack& stack) { return stack.is_default() || (stack.*has)(); });
+  };
+  const bool on_gpus = all_offer(&Stack::has_cuda);
+  const bool on_cpu = all_offer(&Stack::has_onednn);
+  Devices& devices = finder.devices();
+  if (on_gpus) {
+    finder.add("cuda", false);
+    devices.all_gpus.emplace();
+    for (const Lineup& lineup : devices.lineups) devices.all_gpus->push_back(lineup.front().hardware);
+  }
+  if (on_cpu) finder.add("cpu", false);
+  if (!on_gpus && !on_cpu)
+    result.notes.push_back({Verdict::inconclusive,
+                            "The stacks have no kind of library in common: some hold only oneDNN, and some only CUDA"});
+  return std::move(devices);
+}
+
+std::string describe(const std::map<std::string, std::string>& libraries) {
+  std::string text;
+  for (const auto& [name, version] : libraries) text += fmt::format("{}{} {}", text.empty() ? "" : ", ", name, version);
+  return text;
+}
+
+std::string describe(const Platform& platform) {
+  std::string text = fmt::format("{}: {}", platform.device, platform.hardware.model);
+  if (platform.description.threads) text += fmt::format(", {} threads", *platform.description.threads);
+  if (platform.record.driver) text += ", driver " + *platform.record.driver;
+  if (!platform.stack.is_default()) text += "; stack " + platform.stack.label;
+  return text + "; " + describe(platform.record.libraries);
+}
+
+FileDescriptor take_device(const Platform& platform, ProgressLine& progress) {
+  return lock_device(platform, [&] {
+    progress.say(fmt::format("Waiting for another trainsoak run to finish with {}.", platform.device));
+  });
+}
+
+}  // namespace trainsoak

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "bench/records/result.hpp"
+#include "bench/reports/terminal.hpp"
+#include "bench/supervise/platform.hpp"
+
+namespace trainsoak {
+
+struct DeviceChoice {
+  std::vector<std::string> devices{};  // cpu, cuda or cuda:N; none means all there are
+  std::vector<Stack> stacks{Stack()};
+  std::optional<int> threads{};
+};
+
+// One device under each stack, the base first.
+using Lineup = std::vector<Platform>;
+
+struct Devices {
+  std::vector<Lineup> lineups{};
+  // Set if every GPU of the machine was looked for.
+  std::optional<std::vector<Hardware>> all_gpus{};
+};
+
+// GPUs first. Whatever was asked for and cannot run leaves an inconclusive note in the result.
+Devices find_devices(const DeviceChoice& choice, Result& result, ProgressLine& progress);
+
+// "cpu: AMD EPYC, 2 threads; onednn 3.13.4"
+std::string describe(const Platform& platform);
+std::string describe(const std::map<std::string, std::string>& libraries);
+
+// Queues behind other runs, and says so.
+FileDescriptor take_device(const Platform& platform, ProgressLine& progress);
+
+}  // namespace trainsoak

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "bench/records/protocol.hpp"
+
+namespace trainsoak {
+
+// The libraries under test that a worker is to load. The default stack has no files, and leaves it to the loader.
+struct Stack {
+  std::string label = kDefaultStack;
+  std::string location{};                                // folders, with colons between them
+  std::map<std::string, std::filesystem::path> files{};  // by the names that the loader may ask for
+
+  [[nodiscard]] bool is_default() const { return location.empty(); }
+  [[nodiscard]] bool has_onednn() const { return files.contains("libdnnl.so.3"); }
+  [[nodiscard]] bool has_cuda(int major) const { return files.contains("libcudart.so." + std::to_string(major)); }
+  [[nodiscard]] bool has_cuda() const { return has_cuda(12) || has_cuda(13); }
+};
+
+bool is_under_test(const std::string& file_name);
+
+// Looks where conda, pip's wheels and toolkits keep libraries. Earlier folders win.
+Stack scan_stack(const std::string& location, const std::string& label = {});
+
+// The first library under test that does not belong to the stack.
+std::optional<std::string> foreign_library(const Stack& stack, const std::vector<LoadedFile>& loaded);
+
+// A temporary folder of links to a stack's libraries under test. The stack's own folder would also bring its OpenMP
+// and C++ runtimes, which change the speed.
+class LinkFolder {
+ public:
+  explicit LinkFolder(const Stack& stack);
+  LinkFolder(const LinkFolder&) = delete;
+  LinkFolder& operator=(const LinkFolder&) = delete;
+  ~LinkFolder();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace trainsoak

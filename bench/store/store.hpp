@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+
+#include "bench/records/result.hpp"
+
+namespace trainsoak {
+
+constexpr const char* kDefaultBaseline = "default";
+
+// A folder of results and baselines. Files are only ever added or moved, so stores merge in git without conflicts.
+class Store {
+ public:
+  explicit Store(std::filesystem::path folder) : folder_(std::move(folder)) {}
+
+  [[nodiscard]] std::filesystem::path new_run_path(const Result& result) const;
+  // Cases of the latest runs, without their series. Files that cannot be read are passed over.
+  [[nodiscard]] std::vector<Case> recent_cases() const;
+
+  [[nodiscard]] std::vector<std::string> baseline_names() const;
+  // Newest first, each holding only the cases for which it is still the baseline.
+  [[nodiscard]] std::vector<Result> baseline(const std::string& name) const;
+  [[nodiscard]] size_t replaced_baselines(const std::string& name) const;
+
+  struct Acceptance {
+    std::vector<std::string> taken;
+    std::vector<std::string> refused;  // each with its reason
+  };
+  // Of a result with several stacks it takes the one labelled `stack`, or else the first.
+  Acceptance accept(Result result, const std::string& name, const std::optional<std::string>& stack) const;
+
+ private:
+  [[nodiscard]] std::filesystem::path baseline_folder(const std::string& name) const;
+  [[nodiscard]] std::vector<std::pair<std::filesystem::path, Result>> current_files(const std::string& name) const;
+
+  std::filesystem::path folder_;
+};
+
+}  // namespace trainsoak

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "bench/records/protocol.hpp"
+
+namespace trainsoak {
+
+// What to run, on any device of one kind.
+struct CaseSpec {
+  std::string name{};
+  std::string content{};
+  Job job{};
+  std::optional<std::string> purpose{};  // "verify" or "plan", in place of a scenario
+  std::optional<int64_t> steps{};
+  double seconds = 0;
+  bool may_run_on = false;  // a default length stretches until there are samples enough to judge
+  bool verifies = false;
+  bool was_named = false;  // by the user, not by a suite
+  std::optional<std::string> data_hash{};
+  std::optional<std::string> injected{};
+
+  [[nodiscard]] std::string id(const std::string& backend) const {
+    const bool is_direct = backend == "cuda" && !purpose && !job.replay_graph;
+    return name + "/" + backend + "/" + name_of(job.precision) + "/" + purpose.value_or(name_of(job.scenario)) +
+           (is_direct ? "/direct" : "") + (backend == "cuda" && job.autotune ? "/autotune" : "");
+  }
+};
+
+}  // namespace trainsoak

@@ -1,0 +1,10 @@
+#pragma once
+
+namespace trainsoak {
+
+// From now on SIGINT, SIGTERM and SIGHUP only set a flag, so that a run can save what it has.
+void catch_interrupts();
+// The signal's number, or 0.
+int interrupt_signal();
+
+}  // namespace trainsoak

@@ -1,0 +1,169 @@
+#include "bench/supervise/platform.hpp"
+
+#include <fmt/format.h>
+
+#include "bench/probes/host.hpp"
+#include "bench/probes/nvml.hpp"
+#include "bench/records/hash.hpp"
+#include "bench/stacks/catalog.hpp"
+
+namespace trainsoak {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Loading cuDNN from a cold network disk can take minutes.
+constexpr double kLoadingPatience = 10;
+
+fs::path worker_program(const std::string& name) {
+  const char* const chosen = std::getenv("TRAINSOAK_WORKERS");
+  const fs::path folder =
+      chosen != nullptr ? chosen : fs::canonical("/proc/self/exe").parent_path() / "../libexec/trainsoak";
+  return (folder / ("trainsoak-worker-" + name)).lexically_normal();
+}
+
+Platform prepare(const std::string& backend, const std::string& worker, const Stack& stack) {
+  Platform platform{.backend = backend, .stack = stack, .launcher = {worker_program(worker)}, .record = {stack.label}};
+  if (stack.is_default()) return platform;
+  platform.links = std::make_shared<LinkFolder>(stack);
+  const char* const inherited = std::getenv("LD_LIBRARY_PATH");  // may be how the driver is found
+  platform.launcher.environment["LD_LIBRARY_PATH"] =
+      platform.links->path().string() +
+      (inherited != nullptr && *inherited != '\0' ? std::string(":") + inherited : "");
+  return platform;
+}
+
+Reply ask_once(Platform& platform, const Request& request) {
+  if (!fs::exists(platform.launcher.program)) {
+    throw WorkerFailure(Status::skipped,
+                        fmt::format("this build has no {}", platform.launcher.program.filename().string()));
+  }
+  Reply reply = WorkerProcess(platform.launcher, {}, WorkerProcess::Output::captured).ask(request, kLoadingPatience);
+  note_files(reply, platform.stack, platform.record);
+  return reply;
+}
+
+Platform opened(Platform platform, const std::string& device, int ordinal) {
+  platform.device = device;
+  platform.ordinal = ordinal;
+  const Reply reply = ask_once(platform, platform.open_request());
+  platform.description = reply.device.value();
+  platform.lacking = reply.lacking;
+  const DeviceDescription& description = platform.description;
+  platform.record.libraries = description.libraries;
+  platform.hardware = {description.model, description.memory_bytes};
+  if (const size_t mig = description.model.find(" MIG "); mig != std::string::npos) {
+    platform.hardware.mig_profile = description.model.substr(mig + 5);
+  }
+  if (description.bus_id.empty()) return platform;
+  const GpuMonitor monitor(description.bus_id);
+  platform.hardware.power_limit_watts = monitor.power_limit_watts();
+  platform.record.driver = monitor.driver();
+  return platform;
+}
+
+// Tries each CUDA worker that could fit the stack, newest first, until `use` finds a device with one.
+Platforms try_cuda_workers(const Stack& asked, const std::function<void(Platform, const Survey&, Platforms&)>& use) {
+  Platforms result;
+  bool has_loaded = false;
+  const auto attempt = [&](const Stack& stack) {
+    for (const int major : {13, 12}) {
+      if (!result.found.empty() || (!stack.is_default() && !stack.has_cuda(major))) continue;
+      try {
+        Platform platform = prepare("cuda", fmt::format("cuda{}", major), stack);
+        platform.record.label = asked.label;
+        const Survey survey = ask_once(platform, {Ask::survey}).survey.value();
+        if (!std::exchange(has_loaded, true) || survey.devices > 0) {
+          result.libraries = survey.libraries;
+          result.why_none = survey.why_none;
+        }
+        use(std::move(platform), survey, result);
+      } catch (const WorkerFailure& failure) {
+        const bool says_more = result.why_none.empty() || result.why_none.starts_with("this build");
+        if (says_more) result.why_none = failure.what();
+      }
+    }
+  };
+  attempt(asked);
+  const bool no_stack_helps =
+      !result.found.empty() || result.why_none.starts_with("no ") || result.why_none.starts_with("this build");
+  for (const Stack& stack : asked.is_default() && !no_stack_helps ? find_stacks() : std::vector<Stack>()) {
+    if (!result.why_none.starts_with("no ")) attempt(stack);
+  }
+  if (result.why_none.empty()) result.why_none = "it holds no CUDA libraries";
+  return result;
+}
+
+}  // namespace
+
+Request Platform::open_request() const {
+  Request request{Ask::open, ordinal};
+  request.text = profile;
+  return request;
+}
+
+ForeignLibrary::ForeignLibrary(const Stack& stack, const std::string& path)
+    : WorkerFailure(
+          Status::skipped,
+          stack.is_default()
+              ? fmt::format("{} is from another installation than the rest of cuDNN; choose one with --stack", path)
+              : fmt::format("{} was loaded from outside the stack {}; add the folder that has the right one, as "
+                            "in --stack FOLDER:FOLDER",
+                            path, stack.label)) {}
+
+void note_files(const Reply& reply, const Stack& stack, StackRecord& record) {
+  if (!reply.files) return;
+  if (const auto path = foreign_library(stack, *reply.files)) throw ForeignLibrary(stack, *path);
+  for (const LoadedFile& file : *reply.files) record.files[fs::path(file.path).filename()] = file.build_id;
+}
+
+Platforms find_cpu(const Stack& stack, std::optional<int> threads) {
+  if (!stack.is_default() && !stack.has_onednn()) return {.why_none = "it holds no oneDNN"};
+  Platform platform = prepare("cpu", "cpu", stack);
+  auto& environment = platform.launcher.environment;
+  if (threads || std::getenv("OMP_NUM_THREADS") == nullptr)
+    environment["OMP_NUM_THREADS"] = std::to_string(threads.value_or(default_threads()));
+  // Unbound, two spinning threads now and then share a core, and each call then takes a whole time slice.
+  if (std::getenv("OMP_PROC_BIND") == nullptr && std::getenv("OMP_PLACES") == nullptr) {
+    environment.insert({{"OMP_PROC_BIND", "close"}, {"OMP_PLACES", "cores"}});
+  }
+  try {
+    platform = opened(std::move(platform), "cpu", 0);
+  } catch (const WorkerFailure& failure) {
+    return {.why_none = failure.what()};
+  }
+  return {{platform}, {}, platform.description.libraries};
+}
+
+Platforms find_gpus(const Stack& stack, std::optional<int> ordinal) {
+  return try_cuda_workers(stack, [&](const Platform& platform, const Survey& survey, Platforms& result) {
+    if (survey.devices > 0 && ordinal >= survey.devices)
+      result.why_none = fmt::format("no such GPU: CUDA sees {}", survey.devices);
+    for (int index = 0; index < survey.devices; ++index) {
+      if (ordinal.value_or(index) != index) continue;
+      try {
+        result.found.push_back(opened(platform, fmt::format("cuda:{}", index), index));
+      } catch (const WorkerFailure& failure) {
+        result.broken.push_back(fmt::format("cuda:{} cannot be opened: {}", index, failure.what()));
+        result.why_none = result.broken.back();
+      }
+    }
+  });
+}
+
+Platforms survey_cuda(const Stack& stack) {
+  return try_cuda_workers(stack, [](Platform platform, const Survey& /*survey*/, Platforms& result) {
+    result.found.push_back(std::move(platform));
+  });
+}
+
+Platforms find_described_gpu(const Stack& stack, const std::string& name, const std::string& profile) {
+  return try_cuda_workers(stack, [&](Platform platform, const Survey& /*survey*/, Platforms& result) {
+    result.why_none.clear();
+    platform.profile = profile;
+    result.found.push_back(opened(std::move(platform), name, 0));
+    result.found.back().hardware = {fmt::format("described GPU {}", profile == name ? name : hash_text(profile))};
+  });
+}
+
+}  // namespace trainsoak

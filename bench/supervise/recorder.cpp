@@ -1,0 +1,149 @@
+#include "bench/supervise/recorder.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "bench/verdicts/statistics.hpp"
+
+namespace trainsoak {
+namespace {
+
+constexpr double kBinsPerE = 1000;
+
+// `share` is the later point's part of the samples.
+void merge(Point& into, const Point& later, double share) {
+  const auto blend = [&](auto& kept, const auto& more, auto combine) {
+    if (more) kept = kept ? combine(*kept, *more) : *more;
+  };
+  const auto average = [&](double a, double b) { return a + share * (b - a); };
+  into.step_ms = average(into.step_ms, later.step_ms);
+  into.max_step_ms = std::max(into.max_step_ms, later.max_step_ms);
+  blend(into.control_ms, later.control_ms, average);
+  blend(into.loss, later.loss, average);
+  blend(into.throttle_reasons, later.throttle_reasons, std::bit_or());
+  for (const auto low : {&Point::heap_low, &Point::rss_low, &Point::device_low, &Point::device_process_low,
+                         &Point::whole_device_low, &Point::files_low, &Point::threads_low, &Point::min_clock_mhz}) {
+    blend(into.*low, later.*low, std::ranges::min);
+  }
+  for (const auto high : {&Point::heap_high, &Point::rss_high, &Point::device_high, &Point::device_process_high,
+                          &Point::whole_device_high, &Point::files_high, &Point::threads_high,
+                          &Point::max_temperature_c, &Point::max_power_watts}) {
+    blend(into.*high, later.*high, std::ranges::max);
+  }
+}
+
+}  // namespace
+
+void Recorder::Histogram::add(double value) {
+  ++counts_[static_cast<int>(std::lround(std::log(std::max(value, 1e-6)) * kBinsPerE))];
+  ++total_;
+}
+
+std::optional<double> Recorder::Histogram::quantile(double share) const {
+  int64_t seen = 0;
+  for (const auto& [bin, count] : counts_) {
+    seen += count;
+    if (static_cast<double>(seen) >= share * static_cast<double>(total_)) return std::exp(bin / kBinsPerE);
+  }
+  return std::nullopt;
+}
+
+void Recorder::add(const Burst& burst, const MemorySample& memory, const GpuReading& gpu, double seconds) {
+  const std::vector<double> times = unit_times(burst, averages_units_ ? compiled_.steps_in_unit : 1);
+  // The first step is start-up, and is reported as that.
+  for (const double time : std::span(times).subspan(bursts_ == 0 ? 1 : 0)) {
+    step_ms_.add(time);
+    max_step_ms_ = std::max(max_step_ms_.value_or(0), time);
+  }
+  if (burst.control_ms) control_ms_.add(*burst.control_ms);
+  if (gpu.processes) gpu_processes_.add(static_cast<double>(std::max<int64_t>(*gpu.processes, 1)));
+  if (bursts_++ == 0) loss_.first = burst.first_loss;
+  loss_.last = burst.mean_loss;
+  loss_.non_finite = loss_.non_finite.value_or(0) + burst.non_finite_losses;
+  loss_.overflows = loss_.overflows.value_or(0) + burst.overflows;
+  steps_ += std::ssize(burst.step_ms);
+  samples_ += burst.samples;
+  flops_ += burst.flops;
+  const double stepping = std::reduce(burst.step_ms.begin(), burst.step_ms.end()) / 1e3;
+  stepping_seconds_ += stepping;
+  seconds_ += bursts_ == 1 ? stepping : seconds;  // the rest of the first burst is start-up
+  last_memory_ = memory;
+  peak_mapped_ = std::max(peak_mapped_, memory.mapped_rss);
+  peak_nvml_ = std::max(peak_nvml_, gpu.process_bytes);
+  peak_cupti_ = std::max(peak_cupti_, memory.device.allocated_peak);
+  throttled_readings_ += (gpu.throttle_reasons.value_or(0) & kHarmfulThrottling) != 0 ? 1 : 0;
+  if (!non_finite_) non_finite_ = burst.non_finite;
+  check_replay(burst.checkpoints);
+
+  Point point{steps_, seconds_, median(times), std::ranges::max(burst.step_ms), burst.control_ms, burst.mean_loss};
+  point.heap_low = point.heap_high = memory.heap;
+  point.rss_low = point.rss_high = memory.rss;
+  point.device_low = point.device_high = memory.device.allocated;
+  point.device_process_low = point.device_process_high = gpu.process_bytes;
+  point.whole_device_low = point.whole_device_high = memory.device.whole_device;
+  point.files_low = point.files_high = memory.files;
+  point.threads_low = point.threads_high = memory.threads;
+  point.min_clock_mhz = gpu.clock_mhz;
+  point.max_temperature_c = gpu.temperature_c;
+  point.max_power_watts = gpu.power_watts;
+  point.throttle_reasons = gpu.throttle_reasons;
+  add_point(point);
+}
+
+void Recorder::add_point(const Point& point) {
+  if (!series_.empty() && bursts_in_last_point_ < bursts_per_point_) {
+    merge(series_.back(), point, 1 / static_cast<double>(++bursts_in_last_point_));
+    return;
+  }
+  if (series_.size() == kMostPoints) {
+    for (size_t i = 0; i < kMostPoints / 2; ++i) {
+      series_[i] = series_[2 * i];
+      merge(series_[i], series_[2 * i + 1], 0.5);
+    }
+    series_.resize(kMostPoints / 2);
+    bursts_per_point_ *= 2;
+  }
+  series_.push_back(point);
+  bursts_in_last_point_ = 1;
+}
+
+void Recorder::check_replay(const std::vector<Checkpoint>& checkpoints) {
+  if (checkpoints.empty()) return;
+  if (++replay_.cycles == 1) first_cycle_ = checkpoints;
+  for (size_t i = 0; i < checkpoints.size() && !replay_.difference; ++i) {
+    const std::vector<int64_t>& expected = first_cycle_.at(i).hashes;
+    const std::vector<int64_t>& found = checkpoints[i].hashes;
+    const auto first = std::ranges::mismatch(expected, found).in1;
+    if (first == expected.end()) continue;
+    replay_.difference = {replay_.cycles, checkpoints[i].step, compiled_.state_tensors.at(first - expected.begin()),
+                          std::inner_product(expected.begin(), expected.end(), found.begin(), int64_t{0}, std::plus(),
+                                             std::not_equal_to())};
+  }
+}
+
+void Recorder::fill(Case& soaked) const {
+  if (bursts_ == 0) return;
+  soaked.steps = steps_;
+  soaked.seconds = seconds_;
+  soaked.stepping_seconds = stepping_seconds_;
+  soaked.series = series_;
+  soaked.loss = loss_;
+  if (soaked.settings.precision != Precision::fp16) soaked.loss.overflows.reset();
+  soaked.step_ms = step_ms_.quantile(0.5).value_or(series_.front().step_ms);
+  soaked.step_tails = {std::min(step_ms_.quantile(0.9), max_step_ms_), std::min(step_ms_.quantile(0.99), max_step_ms_),
+                       max_step_ms_};
+  const double seconds_at_median = *soaked.step_ms / 1e3 * static_cast<double>(steps_);
+  soaked.samples_per_s = static_cast<double>(samples_) / seconds_at_median;
+  soaked.flops_per_s = flops_ / seconds_at_median;
+  soaked.control_ms = control_ms_.quantile(0.5);
+  if (const auto processes = gpu_processes_.quantile(0.5)) soaked.neighbours = std::round(*processes) - 1;
+  // NVML may flag one reading while the clocks merely change.
+  if (series_.front().throttle_reasons) soaked.throttled = throttled_readings_ >= 2;
+  soaked.memory.peak_rss_bytes = last_memory_.peak_rss;
+  soaked.memory.mapped_rss_bytes = peak_mapped_;
+  soaked.memory.peak_device_bytes = peak_device_bytes();
+  if (peak_device_bytes()) soaked.memory.device_source = peak_device_bytes() == peak_nvml_ ? "nvml" : "cupti";
+}
+
+}  // namespace trainsoak

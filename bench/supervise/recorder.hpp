@@ -1,0 +1,66 @@
+#pragma once
+
+#include "bench/verdicts/stability.hpp"
+
+namespace trainsoak {
+
+// Boils a worker's bursts down to a case's figures, in memory that does not grow with the run.
+class Recorder {
+ public:
+  static constexpr size_t kMostPoints = 256;
+
+  explicit Recorder(Compiled compiled, bool averages_units)
+      : compiled_(std::move(compiled)), averages_units_(averages_units) {}
+
+  void add(const Burst& burst, const MemorySample& memory, const GpuReading& gpu, double seconds);
+  void fill(Case& soaked) const;
+
+  [[nodiscard]] int64_t steps() const { return steps_; }
+  [[nodiscard]] int64_t bursts() const { return bursts_; }
+  [[nodiscard]] double seconds() const { return seconds_; }
+  [[nodiscard]] std::optional<int64_t> peak_device_bytes() const { return peak_nvml_ ? peak_nvml_ : peak_cupti_; }
+  [[nodiscard]] const Replay& replay() const { return replay_; }
+  [[nodiscard]] const std::optional<NonFiniteReport>& non_finite() const { return non_finite_; }
+
+ private:
+  // Counts in bins a thousandth wide on a logarithmic scale.
+  class Histogram {
+   public:
+    void add(double value);
+    [[nodiscard]] std::optional<double> quantile(double share) const;
+
+   private:
+    std::map<int, int64_t> counts_;
+    int64_t total_ = 0;
+  };
+
+  void add_point(const Point& point);
+  void check_replay(const std::vector<Checkpoint>& checkpoints);
+
+  Compiled compiled_;
+  bool averages_units_;  // steps of different shapes have no meaningful median
+  Histogram step_ms_;
+  Histogram control_ms_;
+  Histogram gpu_processes_;
+  std::optional<double> max_step_ms_;
+  int64_t steps_ = 0;
+  int64_t bursts_ = 0;
+  int64_t samples_ = 0;
+  int64_t throttled_readings_ = 0;
+  double flops_ = 0;
+  double seconds_ = 0;
+  double stepping_seconds_ = 0;
+  LossRecord loss_;
+  MemorySample last_memory_;
+  int64_t peak_mapped_ = 0;
+  std::optional<int64_t> peak_nvml_;
+  std::optional<int64_t> peak_cupti_;
+  std::optional<NonFiniteReport> non_finite_;
+  std::vector<Checkpoint> first_cycle_;
+  Replay replay_;
+  Table<Point> series_;
+  int64_t bursts_per_point_ = 1;
+  int64_t bursts_in_last_point_ = 0;
+};
+
+}  // namespace trainsoak

@@ -1,0 +1,162 @@
+#include "bench/supervise/turns.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "bench/verdicts/comparison.hpp"
+#include "bench/verdicts/stability.hpp"
+
+namespace trainsoak {
+namespace {
+
+constexpr double kTurnSeconds = 0.02;
+constexpr double kFalseAlarmRate = 0.01;          // for a whole run
+constexpr std::array kLooks{1.0, 1.5, 2.0, 4.0};  // in multiples of the fewest pairs that could decide
+
+// Leaves a worker stopped except during `work`.
+template <class Work>
+auto in_turn(Session& session, Work work) {
+  session.process().resume();
+  auto result = work();
+  session.process().pause();
+  return result;
+}
+
+double take_turn(Session& session) {
+  return in_turn(session, [&] { return session.time_turn(kTurnSeconds); });
+}
+
+// The logarithms of b's time over a's, in the order ABBA so that a trend favours neither.
+std::vector<double> take_turns(Session& a, Session& b, int turns) {
+  std::vector<double> ratios;
+  for (int turn = 0; turn < turns; ++turn) {
+    const double first = take_turn(turn % 2 == 0 ? a : b);
+    const double second = take_turn(turn % 2 == 0 ? b : a);
+    ratios.push_back(std::log(turn % 2 == 0 ? second / first : first / second));
+  }
+  return ratios;
+}
+
+// One side of a comparison, over all its processes.
+class Contender {
+ public:
+  explicit Contender(const Side& side) : side_(side) {}
+
+  Session& start(const Limits& limits) {
+    scratch_ = {};
+    session_.emplace(side_.job, side_.platform, limits, scratch_);
+    take_turn(*session_);  // the first step
+    first_steps_.push_back(scratch_.first_step_s.value());
+    step_ms_ = take_turn(*session_);
+    return *session_;
+  }
+
+  void profile() {
+    profiles_.push_back(in_turn(*session_, [&] { return session_->ask({Ask::profile}).layers.value(); }));
+  }
+  void stop() { session_.reset(); }
+  [[nodiscard]] double step_ms() const { return step_ms_; }
+
+  void report() const {
+    side_.record.first_step_s = median(first_steps_);
+    side_.record.layers = profiles_.front();
+    for (size_t i = 0; i < profiles_.front().size(); ++i) {
+      for (const auto time : {&LayerRecord::ms, &LayerRecord::library_ms}) {
+        std::vector<double> times;
+        times.reserve(profiles_.size());
+        for (const Table<LayerRecord>& profile : profiles_) times.push_back((profile.at(i).*time).value_or(0));
+        side_.record.layers[i].*time = median(times);
+      }
+    }
+  }
+
+ private:
+  const Side& side_;
+  Case scratch_;
+  std::optional<Session> session_;
+  double step_ms_ = 0;
+  std::vector<double> first_steps_;
+  std::vector<Table<LayerRecord>> profiles_;
+};
+
+// The process is the unit: its turns share one placement in memory, and are not independent.
+double time_one_pair(Contender& a, Contender& b, const Limits& limits, bool& fits_together) {
+  Session& first = a.start(limits);
+  const int turns = a.step_ms() > 100 ? 4 : 12;
+  double ratio = 0;
+  try {
+    if (fits_together) ratio = median(take_turns(first, b.start(limits), turns));
+  } catch (const WorkerFailure& failure) {
+    if (failure.status != Status::out_of_memory) throw;
+    fits_together = false;
+    b.stop();
+  }
+  const auto alone = [&](Session& session) {
+    std::vector<double> times(turns);
+    for (double& time : times) time = take_turn(session);
+    return std::log(median(times));
+  };
+  if (!fits_together) ratio = -alone(first);
+  a.profile();
+  if (!fits_together) {
+    a.stop();
+    ratio += alone(b.start(limits));
+  }
+  b.profile();
+  a.stop();
+  b.stop();
+  return ratio;
+}
+
+}  // namespace
+
+std::optional<double> time_against_fresh(Session& aged, const Job& job, const Platform& platform,
+                                         const Limits& limits) {
+  constexpr int kProcesses = 3;  // one could be lucky in where its memory lies
+  constexpr int kTurns = 12;
+  std::optional<double> least = INFINITY;
+  aged.process().pause();
+  try {
+    for (int i = 0; i < kProcesses && least > kDecayThreshold; ++i) {
+      Case unused;
+      const Side side{job, platform, unused};
+      Contender fresh(side);
+      const Estimate estimate = signed_rank_estimate(take_turns(fresh.start(limits), aged, kTurns), kFalseAlarmRate);
+      least = std::min(*least, estimate.low > 0 ? estimate.centre : 0);
+    }
+  } catch (const WorkerFailure& failure) {
+    if (failure.status != Status::out_of_memory) throw;
+    least.reset();
+  }
+  aged.process().resume();
+  return least;
+}
+
+Check time_in_turns(const Side& base, const Side& now, const Limits& limits, int comparisons, double seconds) {
+  const double error_rate = kFalseAlarmRate / comparisons / kLooks.size();
+  const int64_t start = monotonic_ns();
+  Contender a(base);
+  Contender b(now);
+  bool fits_together = true;
+  std::vector<double> ratios;
+  Check check;
+  for (const double look : kLooks) {
+    const double pairs = std::ceil(look * fewest_differences(error_rate));
+    const double spent = static_cast<double>(monotonic_ns() - start) / 1e9;
+    if (!ratios.empty() && spent * pairs / static_cast<double>(ratios.size()) > seconds) break;
+    while (static_cast<double>(ratios.size()) < pairs) {
+      // Whichever starts first may get the better memory.
+      ratios.push_back(ratios.size() % 2 == 0 ? time_one_pair(a, b, limits, fits_together)
+                                              : -time_one_pair(b, a, limits, fits_together));
+    }
+    check = judge_paired_speed(signed_rank_estimate(ratios, error_rate), ratios.size(), base.record.stack.label);
+    if (check.verdict != Verdict::inconclusive) break;
+  }
+  if (!fits_together) check.summary += "; the two did not fit in memory together, so whole processes took turns";
+  a.report();
+  b.report();
+  if (check.verdict == Verdict::fail) explain_slowdown(base.record, now.record, 0, check);
+  return check;
+}
+
+}  // namespace trainsoak

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "bench/supervise/session.hpp"
+
+// Timing two workers against each other while both are alive, which cancels whatever the machine does meanwhile.
+namespace trainsoak {
+
+// The logarithm of the aged worker's step time over a fresh one's; 0 if they do not clearly differ. Empty if no fresh
+// one can run beside it.
+std::optional<double> time_against_fresh(Session& aged, const Job& job, const Platform& platform, const Limits& limits);
+
+struct Side {
+  const Job& job;
+  const Platform& platform;
+  Case& record;  // gets its time by layer, and to the first step, from the pairs
+};
+
+// The `speed` check of `now` against `base`, from fresh pairs of workers, until it is decided or `seconds` are spent.
+// `comparisons` is how many such checks share the run's chance of a false alarm.
+Check time_in_turns(const Side& base, const Side& now, const Limits& limits, int comparisons, double seconds);
+
+}  // namespace trainsoak

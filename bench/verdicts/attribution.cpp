@@ -1,0 +1,91 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "bench/records/units.hpp"
+#include "bench/verdicts/comparison.hpp"
+
+namespace trainsoak {
+namespace {
+
+struct Pair {
+  const LayerRecord* base;
+  const LayerRecord* now;
+};
+
+std::vector<Pair> pair_layers(const Case& base, const Case& now) {
+  std::map<std::pair<int, Pass>, const LayerRecord*> before;
+  for (const LayerRecord& record : base.layers) before[{record.layer, record.pass}] = &record;
+  std::vector<Pair> pairs;
+  for (const LayerRecord& record : now.layers) {
+    if (const auto found = before.find({record.layer, record.pass}); found != before.end())
+      pairs.push_back({found->second, &record});
+  }
+  return pairs;
+}
+
+void blame(const Pair& pair, const std::string& what, const Case& now, Check& check) {
+  const LayerRecord& record = *pair.now;
+  check.layer = record.layer;
+  check.pass = record.pass;
+  check.summary += fmt::format("{}, {}{}", record.title, title_of(record.pass), what);
+  if (!record.shape) return;
+  check.summary += pair.base->implementation == record.implementation
+                       ? "; engine unchanged: " + record.implementation
+                       : fmt::format("; engine {} → {}", pair.base->implementation, record.implementation);
+  if (pair.base->workspace_bytes != record.workspace_bytes) {
+    check.summary += fmt::format("; workspace {} → {}", format_bytes(static_cast<double>(pair.base->workspace_bytes)),
+                                 format_bytes(static_cast<double>(record.workspace_bytes)));
+  }
+  check.reproduce = fmt::format("{} --layout nhwc --benchmark_filter={}", layer_command("layers", *record.shape, now),
+                                name_of(record.pass));
+}
+
+}  // namespace
+
+std::string layer_command(const std::string& command, const std::string& shape, const Case& of) {
+  const Settings& settings = of.settings;
+  std::string text = fmt::format("trainsoak {} --shape {} --device {} --precision {}", command, shell_word(shape),
+                                 shell_word(of.device.starts_with(settings.backend) ? of.device : settings.backend),
+                                 name_of(settings.precision.value_or(Precision::fp32)));
+  if (settings.threads) text += fmt::format(" --threads {}", *settings.threads);
+  if (settings.autotune.value_or(false)) text += " --autotune";
+  return of.stack.label == kDefaultStack ? text : text + " --stack " + shell_word(of.stack.label);
+}
+
+void explain_slowdown(const Case& base, const Case& now, double machine_drift, Check& check) {
+  std::vector<Pair> pairs = pair_layers(base, now);
+  std::erase_if(pairs, [](const Pair& pair) { return !(pair.base->ms > 0 && pair.now->ms > 0); });
+  if (pairs.empty()) return;
+  const auto added = [&](const Pair& pair) { return *pair.now->ms * std::exp(-machine_drift) - *pair.base->ms; };
+  double total = 0;
+  for (const Pair& pair : pairs) total += added(pair);
+  const double expected = base.step_ms.value_or(0) * check.change_percent.value_or(0) / 100;
+  if (total < expected / 3) {
+    check.summary += ". No layer shows it, so the time goes between steps";
+    return;
+  }
+  const Pair worst = std::ranges::max(pairs, {}, added);
+  const double share = std::min(added(worst) / total, 1.0);
+  check.summary += share >= 0.5 ? ". Cause: " : ". It is spread over the layers; the largest part is ";
+  blame(worst,
+        fmt::format(": {}, {:.0f}% of the change",
+                    format_slowdown(std::log(*worst.now->ms / *worst.base->ms) - machine_drift), 100 * share),
+        now, check);
+}
+
+void explain_growth(const Case& base, const Case& now, Check& check) {
+  const std::vector<Pair> pairs = pair_layers(base, now);
+  const auto added = [](const Pair& pair) { return pair.now->workspace_bytes - pair.base->workspace_bytes; };
+  const auto worst = std::ranges::max_element(pairs, {}, added);
+  if (worst == pairs.end()) return;
+  if (added(*worst) <= 0) {
+    check.summary += "; no layer's workspace grew";
+    return;
+  }
+  check.summary += ". The workspace that grew most: ";
+  blame(*worst, "", now, check);
+}
+
+}  // namespace trainsoak

@@ -1,0 +1,134 @@
+#include "bench/verdicts/baseline.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "bench/verdicts/comparison.hpp"
+
+namespace trainsoak {
+namespace {
+
+std::string differences(const Settings& base, const Settings& now) {
+  std::vector<std::string> found;
+  if (base.content != now.content) found.emplace_back("another model or optimizer");
+  if (base.batch != now.batch) found.push_back(fmt::format("batch {}", base.batch.value_or(0)));
+  if (base.threads != now.threads) found.push_back(fmt::format("{} threads", base.threads.value_or(0)));
+  if (base.data != now.data) found.emplace_back("other data");
+  return found.empty() ? "other settings" : fmt::to_string(fmt::join(found, ", "));
+}
+
+bool was_compared(const Case& now) {
+  return std::ranges::any_of(
+      now.checks, [](const Check& check) { return is_comparison(check.name) && check.verdict != Verdict::skipped; });
+}
+
+}  // namespace
+
+Baseline::Baseline(std::string name, std::vector<Case> cases, bool was_asked_for)
+    : name_(std::move(name)), was_asked_for_(was_asked_for) {
+  for (Case& each : cases) {
+    const std::string id = each.id;
+    if (each.status == Status::ok) cases_.emplace(id, std::move(each));
+  }
+}
+
+const Case* Baseline::nearest(const Case& now) const {
+  const auto [first, last] = cases_.equal_range(now.id);
+  const auto best = std::ranges::max_element(first, last, {}, [&](const auto& entry) {
+    const Case& base = entry.second;
+    return std::tuple(same_hardware(base.hardware, now.hardware), base.settings == now.settings,
+                      base.stack.label == now.stack.label, base.host == now.host, base.device == now.device);
+  });
+  return best == last ? nullptr : &best->second;
+}
+
+const Case* Baseline::find(const Case& now) const {
+  const Case* const base = nearest(now);
+  return base != nullptr && same_hardware(base->hardware, now.hardware) && base->settings == now.settings ? base
+                                                                                                          : nullptr;
+}
+
+void Baseline::compare(Case& now, std::optional<double> noise) const {
+  const Case* const base = nearest(now);
+  if (base == nullptr) return;
+  if (same_hardware(base->hardware, now.hardware) && base->settings != now.settings) {
+    put_check(now, {"speed", Verdict::skipped, "The baseline is for " + differences(base->settings, now.settings)});
+    return;
+  }
+  for (Check& check : compare_cases(*base, now, noise)) put_check(now, std::move(check));
+}
+
+void Baseline::conclude(Result& result) const {
+  if (empty() && !was_asked_for_) return;
+  result.baseline = name_;
+  std::set<std::string> other_hardware;
+  std::set<std::string> uncompared;
+  bool has_compared = false;
+  for (const Case& now : result.cases) {
+    if (now.stack.label != result.cases.front().stack.label && result.command != "compare") continue;
+    const Case* const base = nearest(now);
+    if (base != nullptr && !same_hardware(base->hardware, now.hardware)) other_hardware.insert(base->hardware.model);
+    has_compared |= was_compared(now);
+    const Check* const why = find_check(now, "speed");
+    if (!was_compared(now) && now.status == Status::ok)
+      uncompared.insert(now.id + (why != nullptr ? " (" + why->summary + ")" : ""));
+  }
+  const bool is_undecided = !has_compared && (was_asked_for_ || !other_hardware.empty());
+  if (is_undecided || !uncompared.empty()) {
+    result.notes.push_back(
+        {is_undecided ? Verdict::inconclusive : Verdict::skipped,
+         fmt::format("{} with the baseline {}{}{}", has_compared ? "Not compared" : "Nothing could be compared", name_,
+                     uncompared.empty() ? "" : ": ", fmt::join(uncompared, ", "))});
+  } else if (!other_hardware.empty()) {
+    result.notes.push_back(
+        {Verdict::skipped, fmt::format("Times were not judged: the baseline is from other hardware ({})",
+                                       fmt::join(other_hardware, ", "))});
+  }
+}
+
+void Baseline::require_gpus(Result& result, const std::string& host, const std::vector<Hardware>& gpus) const {
+  // One baseline that fits a device is enough, so accepting one for a new GPU settles the old one's absence.
+  std::map<std::string, const Case*> used;
+  for (const auto& [id, base] : cases_) {
+    if (base.host != host || !base.device.starts_with("cuda:")) continue;
+    const bool is_present =
+        std::ranges::any_of(gpus, [&](const Hardware& gpu) { return same_hardware(gpu, base.hardware); });
+    const bool has_its_number = std::strtol(base.device.c_str() + 5, nullptr, 10) < std::ssize(gpus);
+    if (is_present && has_its_number) {
+      used[base.device] = nullptr;
+    } else {
+      used.try_emplace(base.device, &base);
+    }
+  }
+  for (const auto& [device, absent] : used) {
+    if (absent == nullptr) continue;
+    result.notes.push_back(
+        {Verdict::inconclusive,
+         fmt::format("This host's baseline used {} ({}), which is absent; to judge the CPU alone, use --device cpu",
+                     device, absent->hardware.model)});
+  }
+}
+
+Result compare_results(const std::string& base_name, const std::vector<Case>& base_cases, Result now) {
+  const Baseline base(base_name, base_cases, true);
+  now.command = "compare";
+  now.notes.clear();
+  now.accepted.reset();
+  for (Case& each : now.cases) {
+    std::erase_if(each.checks, [](const Check& check) { return is_comparison(check.name); });
+    base.compare(each);
+  }
+  base.conclude(now);
+  std::set<std::string> removed;
+  for (const Case& each : base_cases) removed.insert(each.id);
+  for (const Case& each : now.cases) removed.erase(each.id);
+  if (!removed.empty())
+    now.notes.push_back({Verdict::skipped, fmt::format("Only in the base: {}", fmt::join(removed, ", "))});
+  settle(now);
+  return now;
+}
+
+}  // namespace trainsoak

@@ -1,0 +1,215 @@
+#include "bench/verdicts/comparison.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "bench/records/units.hpp"
+
+namespace trainsoak {
+namespace {
+
+// Margins for speed, as logarithms of ratios; docs/verdicts.md gives their reasons.
+constexpr double kMarginWithoutHistory = 0.14;
+constexpr double kNarrowestMargin = 0.05;
+constexpr double kWidestUsefulMargin = 0.4;
+constexpr double kPairedFailure = 0.025;
+constexpr double kPairedPass = 0.05;
+constexpr int64_t kFewestTimedSteps = 5;
+constexpr size_t kFewestEarlierRuns = 5;
+
+constexpr double kMemoryShare = 0.01;
+constexpr double kStartupShare = 0.5;
+constexpr double kStartupSeconds = 0.25;
+
+double machine_drift(const Case& base, const Case& now) {
+  const bool comparable = base.control_ms && now.control_ms && base.control_version == now.control_version;
+  return comparable ? std::log(*now.control_ms / *base.control_ms) : 0;
+}
+
+std::optional<std::string> disturbance(const Case& measured) {
+  if (measured.throttled.value_or(false)) return "the GPU was throttled";
+  if (measured.neighbours.value_or(0) < 0.4) return std::nullopt;
+  return measured.settings.backend == "cpu" ? fmt::format("other programs kept {:.1f} cores busy", *measured.neighbours)
+                                            : "another process used the GPU";
+}
+
+Check compare_speed(const Case& base, const Case& now, std::optional<double> noise) {
+  if (!base.step_ms || !now.step_ms) return {"speed", Verdict::skipped, "One side has no times"};
+  if (std::min(base.steps, now.steps) < kFewestTimedSteps) {
+    return {"speed", Verdict::skipped,
+            fmt::format("Too short to judge: needs {} steps on both sides", kFewestTimedSteps)};
+  }
+  const double raw = std::log(*now.step_ms / *base.step_ms);
+  const double drift = machine_drift(base, now);
+  // The control only roughly follows what slows a step, so a slowdown must show both with and without it.
+  const double change = raw - std::max(drift, 0.0);
+  const double margin =
+      (noise ? std::max(kNarrowestMargin, 4 * *noise) : kMarginWithoutHistory) + std::max(drift, 0.0) / 2;
+  const double detectable = margin + std::max(-drift, 0.0);
+  Check check{.name = "speed",
+              .verdict = judge_stored_change(change, margin),
+              .summary = fmt::format("{} ({} → {} ms a step; the control kernel is {})", format_slowdown(raw),
+                                     format_number(*base.step_ms), format_number(*now.step_ms), format_slowdown(drift)),
+              .change_percent = percent_of_log(change),
+              .detectable_percent = percent_of_log(detectable)};
+  const bool was_slowed = check.verdict != Verdict::pass || raw > margin || now.throttled.value_or(false);
+  const auto here = was_slowed ? disturbance(now) : std::nullopt;
+  if (const auto there = disturbance(base); here || (there && check.verdict == Verdict::pass)) {
+    check.verdict = Verdict::inconclusive;
+    check.summary +=
+        fmt::format(", but {} during {}", here ? *here : *there, here ? "this run" : "the baseline; accept a new one");
+  } else if (check.verdict != Verdict::pass && change > margin) {
+    check.cause = kSuspect;
+    check.summary += fmt::format("; the margin is {:.0f}%", percent_of_log(margin));
+    explain_slowdown(base, now, drift, check);
+  } else {
+    if (detectable > kWidestUsefulMargin) check.verdict = Verdict::inconclusive;
+    check.summary += fmt::format("; this run could have seen {:.0f}%", *check.detectable_percent);
+  }
+  return check;
+}
+
+bool same_implementations(const Case& a, const Case& b) {
+  return !a.layers.empty() &&
+         std::ranges::equal(a.layers, b.layers, {}, &LayerRecord::implementation, &LayerRecord::implementation);
+}
+
+Check compare_memory(const Case& base, const Case& now, bool planned_only) {
+  struct Figure {
+    const char* title;
+    std::optional<int64_t> MemoryRecord::* bytes;
+    double noise;
+    bool applies;
+  };
+  const bool on_cpu = now.settings.backend == "cpu";
+  // Pages of library files come and go with the page cache, and cost nothing to drop.
+  const int64_t more_mapped = now.memory.mapped_rss_bytes.value_or(0) - base.memory.mapped_rss_bytes.value_or(0);
+  const std::array figures{
+      Figure{"Planned memory", &MemoryRecord::planned_bytes, 0, true},
+      Figure{"Peak device memory", &MemoryRecord::peak_device_bytes, 4 << 20,
+             !planned_only && base.memory.device_source == now.memory.device_source},
+      Figure{"Peak resident memory", &MemoryRecord::peak_rss_bytes,
+             static_cast<double>(std::max<int64_t>(more_mapped, 0) + (on_cpu ? 1 << 20 : 16 << 20)), !planned_only}};
+  Check check{"peak_memory", Verdict::skipped};
+  for (const Figure& figure : figures) {
+    const std::optional<int64_t> old_bytes = base.memory.*figure.bytes;
+    const std::optional<int64_t> new_bytes = now.memory.*figure.bytes;
+    if (!figure.applies || !old_bytes || !new_bytes) continue;
+    const auto before = static_cast<double>(*old_bytes);
+    const auto after = static_cast<double>(*new_bytes);
+    const bool fails = after > before * (1 + kMemoryShare) + figure.noise;
+    const double percent = 100 * (after / before - 1);
+    if (fails || !check.change_percent) {
+      check.change_percent = percent;
+      check.detectable_percent = 100 * (kMemoryShare + figure.noise / before);
+    }
+    check.verdict = fails ? Verdict::fail : Verdict::pass;
+    check.summary =
+        (fails || check.summary.empty() ? "" : check.summary + ". ") +
+        fmt::format("{} {:+.1f}% ({} → {})", figure.title, percent, format_bytes(before), format_bytes(after));
+    if (!fails) continue;
+    if (figure.noise > 0) check.cause = kSuspect;
+    explain_growth(base, now, check);
+    break;
+  }
+  if (check.verdict == Verdict::skipped) check.summary = "One side has no memory figures";
+  return check;
+}
+
+}  // namespace
+
+bool same_hardware(const Hardware& a, const Hardware& b) {
+  // Kernels and drivers keep a little more or less of the same memory for themselves.
+  const auto size_a = static_cast<double>(a.memory_bytes.value_or(0));
+  const auto size_b = static_cast<double>(b.memory_bytes.value_or(0));
+  const bool power_differs = a.power_limit_watts && b.power_limit_watts && *a.power_limit_watts != *b.power_limit_watts;
+  return a.model == b.model && a.mig_profile == b.mig_profile && !power_differs &&
+         std::abs(size_a - size_b) <= 0.03 * size_a;
+}
+
+std::optional<std::string> unfit_as_baseline(const Case& candidate) {
+  if (candidate.injected) return "a fault was injected: " + *candidate.injected;
+  if (candidate.status != Status::ok) return "its status is " + name_of(candidate.status);
+  if (!candidate.memory.planned_bytes) return "it holds no measurement of a run or a plan";
+  for (const Check& check : candidate.checks) {
+    if (check.verdict == Verdict::fail && !is_comparison(check.name)) return "it failed " + check.name;
+  }
+  return std::nullopt;
+}
+
+std::optional<double> run_to_run_noise(const std::vector<const Case*>& earlier) {
+  std::vector<double> times;
+  for (const Case* run : earlier) {
+    if (!run->step_ms || !run->control_ms || unfit_as_baseline(*run) || disturbance(*run)) continue;
+    times.push_back(std::log(*run->step_ms / *run->control_ms));
+  }
+  if (times.size() < kFewestEarlierRuns) return std::nullopt;
+  // Of the difference of two runs, and wider while there are few to learn from.
+  return robust_deviation(times) * std::sqrt(2.0) * (1 + 3 / static_cast<double>(times.size()));
+}
+
+Verdict judge_stored_change(double change, double margin) {
+  if (change > 1.5 * margin) return Verdict::fail;
+  return change > margin || margin > kWidestUsefulMargin ? Verdict::inconclusive : Verdict::pass;
+}
+
+Check compare_startup(const Case& base, const Case& now) {
+  if (!base.first_step_s || !now.first_step_s)
+    return {"startup", Verdict::skipped, "One side has no time to its first step"};
+  const double allowed =
+      *base.first_step_s * std::exp(std::max(machine_drift(base, now), 0.0)) * (1 + kStartupShare) + kStartupSeconds;
+  Check check{.name = "startup",
+              .verdict = Verdict::pass,
+              .summary = fmt::format("The first step came after {} → {}", format_seconds(*base.first_step_s),
+                                     format_seconds(*now.first_step_s)),
+              .change_percent = 100 * (*now.first_step_s / *base.first_step_s - 1),
+              .detectable_percent = 100 * (allowed / *base.first_step_s - 1)};
+  if (*now.first_step_s <= allowed) return check;
+  const auto busy = disturbance(now);
+  check.verdict = busy ? Verdict::inconclusive : Verdict::fail;
+  check.summary += busy ? ", but " + *busy : fmt::format("; up to {} would pass", format_seconds(allowed));
+  if (!busy) check.cause = kSuspect;
+  return check;
+}
+
+std::vector<Check> compare_cases(const Case& base, const Case& now, std::optional<double> noise) {
+  if (!same_hardware(base.hardware, now.hardware)) {
+    const std::string other = fmt::format("The baseline is from other hardware ({})", base.hardware.model);
+    const bool comparable =
+        now.status == Status::ok && base.settings == now.settings && same_implementations(base, now);
+    return {{"speed", Verdict::skipped, other},
+            comparable ? compare_memory(base, now, true)
+                       : Check{"peak_memory", Verdict::skipped, other + ", with other implementations or settings"}};
+  }
+  if (now.status == Status::interrupted || find_check(now, "stack") != nullptr) return {};
+  if (now.status != Status::ok) {
+    return {{"support", Verdict::fail, "It ran before, and now does not: " + now.reason.value_or(name_of(now.status))}};
+  }
+  std::vector<Check> checks{{"support", Verdict::pass, "It still runs"}, compare_memory(base, now, false)};
+  if (base.steps || now.steps)
+    checks.insert(checks.end(), {compare_speed(base, now, noise), compare_startup(base, now)});
+  return checks;
+}
+
+Check judge_paired_speed(const Estimate& estimate, size_t pairs, const std::string& base_name) {
+  Check check{.name = "speed",
+              .verdict = Verdict::inconclusive,
+              .change_percent = percent_of_log(estimate.centre),
+              .interval_low = percent_of_log(estimate.low),
+              .interval_high = percent_of_log(estimate.high)};
+  if (estimate.low > 0 && estimate.centre > std::log1p(kPairedFailure)) {
+    check.verdict = Verdict::fail;
+  } else if (estimate.high < std::log1p(kPairedPass)) {
+    check.verdict = Verdict::pass;
+    check.detectable_percent = 100 * kPairedPass;
+  }
+  check.summary =
+      fmt::format("{} than {} ({:+.1f}% to {:+.1f}%, from {} pairs of processes taking turns){}",
+                  format_slowdown(estimate.centre), base_name, *check.interval_low, *check.interval_high, pairs,
+                  check.verdict == Verdict::inconclusive ? "; undecided, so give it a longer --duration" : "");
+  return check;
+}
+
+}  // namespace trainsoak

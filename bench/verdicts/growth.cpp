@@ -1,0 +1,108 @@
+#include "bench/verdicts/growth.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "bench/verdicts/statistics.hpp"
+
+namespace trainsoak {
+namespace {
+
+constexpr size_t kWindows = 7;
+constexpr double kWarmUpShare = 0.1;
+// Below this share of its earlier rate, growth counts as slowing down.
+constexpr double kSustained = 0.7;
+
+using Levels = std::span<const Level>;
+
+Levels after(Levels levels, double share) {
+  const double start = levels.front().x + share * (levels.back().x - levels.front().x);
+  return levels.subspan(std::ranges::lower_bound(levels, start, {}, &Level::x) - levels.begin());
+}
+
+// The lowest level of each window.
+std::vector<Level> troughs_of(Levels levels, size_t windows) {
+  std::vector<Level> troughs;
+  for (size_t i = 0; i < windows; ++i) {
+    const size_t first = levels.size() * i / windows;
+    troughs.push_back(
+        std::ranges::min(levels.subspan(first, levels.size() * (i + 1) / windows - first), {}, &Level::low));
+  }
+  return troughs;
+}
+
+// Judges the end of the settled part of a run. Empty unless it rises in every window.
+std::optional<Growth> steady_rise(Levels settled, Levels end, double floor) {
+  if (end.size() < kWindows) return std::nullopt;
+  const std::vector<Level> troughs = troughs_of(end, kWindows);
+  std::vector<double> slopes;
+  double largest_rise = 0;
+  for (size_t i = 1; i < troughs.size(); ++i) {
+    const double rise = troughs[i].low - troughs[i - 1].low;
+    if (rise <= 0) return std::nullopt;
+    largest_rise = std::max(largest_rise, rise);
+    slopes.push_back(rise / (troughs[i].x - troughs[i - 1].x));
+  }
+  const double size = troughs.back().low - troughs.front().low;
+  if (size - largest_rise < floor) return std::nullopt;
+
+  // The last tooth of a sawtooth rises as well, but no higher than those before it.
+  const Levels earlier = settled.first(settled.size() - end.size());
+  if (!earlier.empty()) {
+    const size_t windows = std::clamp<size_t>(earlier.size() * kWindows / end.size(), 1, earlier.size());
+    if (troughs.back().low < std::ranges::max(troughs_of(earlier, windows), {}, &Level::low).low + size / 4)
+      return std::nullopt;
+  }
+  const auto middle = slopes.begin() + std::ssize(slopes) / 2;
+  const bool is_sustained = median({middle, slopes.end()}) >= kSustained * median({slopes.begin(), middle});
+  return Growth{.shape = is_sustained ? Growth::Shape::leak : Growth::Shape::slowing,
+                .size = size,
+                .rate = median(slopes),
+                .rate_low = std::ranges::min(slopes),
+                .rate_high = std::ranges::max(slopes),
+                .since = earlier.empty() ? 0 : end.front().x};
+}
+
+Growth harmless_shape(Levels settled, double floor) {
+  double largest_rise = 0;
+  for (size_t i = 1; i < settled.size(); ++i)
+    largest_rise = std::max(largest_rise, settled[i].low - settled[i - 1].low);
+  const std::vector<Level> halves = troughs_of(settled, 2);
+  const double kept = troughs_of(settled, kWindows).back().low - halves.front().low;
+  const double height = std::ranges::max(settled, {}, &Level::high).high - halves.front().low;
+  const bool only_rises = std::ranges::is_sorted(settled, {}, &Level::low);
+  if (height < floor) return {Growth::Shape::flat};
+  if (!only_rises && kept < height / 2) return {Growth::Shape::sawtooth, height};
+  return {largest_rise > height / 2 ? Growth::Shape::jump : Growth::Shape::plateau, height};
+}
+
+}  // namespace
+
+Growth classify_growth(Levels levels, double floor) {
+  if (levels.size() < kFewestLevels) return {};
+  const Levels warm = after(levels, kWarmUpShare);
+  const Levels settled = levels.last(std::clamp(warm.size(), kWindows, levels.size() - 2));
+  const Growth harmless = harmless_shape(settled, floor);
+  Growth growth = harmless;
+  for (const Levels end : {settled, after(settled, 0.5), after(settled, 0.75), after(settled, 0.875)}) {
+    const std::optional<Growth> rise = steady_rise(settled, end, floor);
+    if (!rise) continue;
+    // A cache that is filling up slows down all along, if too gently to show in a short stretch. A leak that is
+    // left when the cache is full keeps the rate that it had before that stretch.
+    const bool still_slows = growth.shape == Growth::Shape::slowing && rise->rate_low < 0.9 * rise->rate_high &&
+                             rise->rate < growth.rate_low;
+    growth = *rise;
+    if (still_slows) growth.shape = Growth::Shape::slowing;
+    if (growth.shape == Growth::Shape::leak) break;
+  }
+  // The thin tail of a cache that has all but filled is no reason for doubt.
+  if (growth.shape == Growth::Shape::slowing &&
+      growth.rate_low * (settled.back().x - settled.front().x) < 0.1 * harmless.size) {
+    growth = harmless;
+  }
+  growth.detectable_rate = floor * kWindows / (kWindows - 2) / (settled.back().x - settled.front().x);
+  return growth;
+}
+
+}  // namespace trainsoak

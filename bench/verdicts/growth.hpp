@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace trainsoak {
+
+// The least and the most of something held, from position x until the next level.
+struct Level {
+  double x = 0;
+  double low = 0;
+  double high = 0;
+};
+
+constexpr int kFewestLevels = 16;
+
+struct Growth {
+  enum class Shape : uint8_t { too_short, flat, sawtooth, jump, plateau, slowing, leak };
+  Shape shape = Shape::too_short;
+  double size = 0;  // of the growth, or the height of the teeth
+  // Of a leak, for each unit of x. The interval holds the true median rate 97 times in 100.
+  double rate = 0;
+  double rate_low = 0;
+  double rate_high = 0;
+  double since = 0;  // where a leak that starts late is first seen; else 0
+  double detectable_rate = 0;
+};
+
+// A leak is troughs that rise again and again up to the end, do not slow down, and come to more than `floor` even
+// without their largest rise.
+Growth classify_growth(std::span<const Level> levels, double floor);
+
+}  // namespace trainsoak

@@ -1,0 +1,144 @@
+#include "bench/verdicts/stability.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "bench/records/units.hpp"
+#include "bench/verdicts/growth.hpp"
+#include "bench/verdicts/statistics.hpp"
+
+namespace trainsoak {
+namespace {
+
+constexpr double kShortestForDecay = 1;  // seconds
+
+// The medians of step and control times between two shares of the run.
+Trend log_times(const Case& soaked, double from, double to) {
+  const double end = soaked.series.back().seconds;
+  std::vector<double> steps;
+  std::vector<double> controls;
+  for (const Point& point : soaked.series) {
+    if (point.seconds < from * end || (point.seconds > to * end && steps.size() >= 3)) continue;
+    steps.push_back(point.step_ms);
+    if (point.control_ms) controls.push_back(*point.control_ms);
+  }
+  return {std::log(median(steps)), controls.empty() ? NAN : std::log(median(controls))};
+}
+
+Check throttling_failure(const Case& soaked) {
+  int64_t reasons = 0;
+  int64_t hottest = 0;
+  std::vector<int64_t> clocks;
+  for (const Point& point : soaked.series) {
+    reasons |= point.throttle_reasons.value_or(0);
+    hottest = std::max(hottest, point.max_temperature_c.value_or(0));
+    if (point.min_clock_mhz) clocks.push_back(*point.min_clock_mhz);
+  }
+  std::vector<std::string> causes;
+  if ((reasons & 0x60) != 0) causes.push_back(fmt::format("heat, up to {} °C", hottest));
+  if ((reasons & 0x80) != 0) causes.emplace_back("the power supply's brake");
+  if (causes.empty()) causes.emplace_back("a hardware slowdown");
+  std::string summary =
+      fmt::format("The machine's fault: {} was throttled by {}", soaked.device, fmt::join(causes, " and "));
+  if (!clocks.empty())
+    summary +=
+        fmt::format("; its clock went from {} down to {} MHz", std::ranges::max(clocks), std::ranges::min(clocks));
+  return {"decay", Verdict::fail, summary, "machine"};
+}
+
+}  // namespace
+
+Check judge_finite(const Case& soaked, const std::optional<NonFiniteReport>& found) {
+  if (found) {
+    return {.name = "finite",
+            .verdict = Verdict::fail,
+            .summary = fmt::format("NaN or infinity at step {}, first in {}", found->step, found->where),
+            .step = found->step,
+            .layer = found->layer};
+  }
+  const bool trains = soaked.settings.scenario != name_of(Scenario::infer);
+  std::string summary =
+      fmt::format("Loss{} and weights were finite in {} steps", trains ? ", gradients" : "", soaked.steps.value_or(0));
+  if (soaked.loss.overflows > 0) summary += fmt::format("; loss scaling handled {} overflows", *soaked.loss.overflows);
+  return {"finite", Verdict::pass, summary};
+}
+
+Check judge_replay(const Case& soaked, const Replay& replay) {
+  if (soaked.settings.scenario != name_of(Scenario::refit))
+    return {"replay", Verdict::skipped, "Only the refit scenario repeats itself"};
+  if (const auto& difference = replay.difference) {
+    return {.name = "replay",
+            .verdict = Verdict::fail,
+            .summary = fmt::format(
+                "Cycle {} differs from cycle 1 at its checkpoint after step {}, first in the {} ({} tensors differ)",
+                difference->cycle, difference->step, difference->tensor, difference->tensors),
+            .step = (difference->cycle - 1) * kCycleSteps + difference->step};
+  }
+  if (replay.cycles < 2)
+    return {"replay", Verdict::skipped, fmt::format("Too short to judge: needs {} steps", 2 * kCycleSteps)};
+  return {"replay", Verdict::pass,
+          fmt::format("{} cycles gave the same weights and optimizer state, bit for bit", replay.cycles)};
+}
+
+Check judge_health(const Case& soaked, const GpuHealth& health) {
+  if (soaked.settings.backend == "cpu") return {"health", Verdict::skipped, "Only a GPU reports its health"};
+  std::vector<std::string> troubles;
+  if (health.uncorrected_errors > 0)
+    troubles.push_back(fmt::format("{} uncorrected ECC errors", *health.uncorrected_errors));
+  for (const int64_t xid : health.xids.value_or(std::set<int64_t>())) {
+    // These end the program that caused them. If ours lived, it was a neighbour's.
+    const bool is_a_programs_fault = xid == 13 || xid == 31 || xid == 43 || xid == 45;
+    if (!is_a_programs_fault || soaked.status == Status::crashed) troubles.push_back(fmt::format("Xid {}", xid));
+  }
+  if (!troubles.empty()) {
+    return {"health", Verdict::fail,
+            fmt::format("{} ({}) reported {}", soaked.device, soaked.hardware.model, fmt::join(troubles, ", "))};
+  }
+  return {"health", health.uncorrected_errors || health.xids ? Verdict::pass : Verdict::skipped,
+          fmt::format("{}; {}", health.uncorrected_errors ? "No uncorrected ECC error" : "ECC counts are unavailable",
+                      health.xids ? "no critical Xid" : "Xid events are unavailable")};
+}
+
+bool Trend::is_suspect() const { return std::max(step, step - control) > 0.7 * kDecayThreshold; }
+
+std::optional<Trend> trend_of(const Case& soaked) {
+  if (soaked.series.size() < kFewestLevels || soaked.seconds < kShortestForDecay) return std::nullopt;
+  const Trend early = log_times(soaked, 0.03, 0.2);
+  const Trend late = log_times(soaked, 0.83, 1);
+  const double control = late.control - early.control;
+  return Trend{late.step - early.step, std::isnan(control) ? 0 : control};
+}
+
+Check judge_decay(const Case& soaked, std::optional<double> aged_over_fresh) {
+  if (soaked.throttled.value_or(false)) return throttling_failure(soaked);
+  const std::optional<Trend> trend = trend_of(soaked);
+  if (!trend) {
+    const double seconds = soaked.seconds.value_or(0) * (kFewestLevels + 1) / static_cast<double>(soaked.series.size());
+    return {"decay", Verdict::skipped,
+            "Too short to judge: needs about " + format_seconds(std::max(seconds, kShortestForDecay))};
+  }
+  Check check{.name = "decay",
+              .verdict = Verdict::pass,
+              .summary = fmt::format("Late steps are {} than early ones", format_slowdown(trend->step)),
+              .change_percent = percent_of_log(trend->step)};
+  if (!trend->is_suspect()) return check;
+  if (!aged_over_fresh) {
+    check.verdict = trend->step - std::abs(trend->control) > kDecayThreshold ? Verdict::inconclusive : Verdict::pass;
+    check.summary += fmt::format(", and the control kernel {}; no fresh process could be run beside it",
+                                 format_slowdown(trend->control));
+  } else if (*aged_over_fresh > kDecayThreshold) {
+    check.verdict = Verdict::fail;
+    check.cause = "software";
+    check.summary += fmt::format(". The software slowed, not the machine: taking turns with a fresh process, it is {}",
+                                 format_slowdown(*aged_over_fresh));
+  } else if (trend->step > kDecayThreshold) {
+    check.cause = "machine";
+    check.summary += ", but a fresh process is no faster now: the machine or a neighbour changed, not the software";
+  }
+  return check;
+}
+
+}  // namespace trainsoak

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "bench/probes/nvml.hpp"
+#include "bench/records/protocol.hpp"
+
+// The checks of a run by itself, other than those for leaks.
+namespace trainsoak {
+
+Check judge_finite(const Case& soaked, const std::optional<NonFiniteReport>& found);
+
+struct Replay {
+  struct Difference {
+    int64_t cycle = 0;
+    int step = 0;  // of the checkpoint, within the cycle
+    std::string tensor{};
+    int64_t tensors = 0;
+  };
+  int64_t cycles = 0;
+  std::optional<Difference> difference{};
+};
+Check judge_replay(const Case& soaked, const Replay& replay);
+
+Check judge_health(const Case& soaked, const GpuHealth& health);
+
+// Logarithms of late times over early ones.
+struct Trend {
+  double step = 0;
+  double control = 0;
+
+  // Worth setting the aged worker against a fresh one.
+  [[nodiscard]] bool is_suspect() const;
+};
+// Empty if the run is too short.
+std::optional<Trend> trend_of(const Case& soaked);
+
+// A smaller slowdown is not called decay.
+constexpr double kDecayThreshold = 0.1;
+// `aged_over_fresh` is the logarithm of the aged worker's time over a fresh one's, with the two taking turns; 0 if
+// that showed no difference, and empty if it was not tried or could not be done.
+Check judge_decay(const Case& soaked, std::optional<double> aged_over_fresh);
+
+// Throttling that the machine is to blame for. A power cap is normal under load.
+constexpr int64_t kHarmfulThrottling = 0x8 | 0x20 | 0x40 | 0x80;
+
+}  // namespace trainsoak

@@ -1,0 +1,44 @@
+#include "bench/verdicts/statistics.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace trainsoak {
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
+}
+
+double robust_deviation(std::vector<double> values) {
+  constexpr double kNormalMad = 0.6745;
+  const double centre = median(values);
+  for (double& value : values) value = std::abs(value - centre);
+  return median(values) / kNormalMad;
+}
+
+Estimate signed_rank_estimate(const std::vector<double>& differences, double error_rate) {
+  std::vector<double> averages;
+  for (size_t i = 0; i < differences.size(); ++i) {
+    for (size_t j = 0; j <= i; ++j) averages.push_back((differences[i] + differences[j]) / 2);
+  }
+  std::ranges::sort(averages);
+  // The chance of each sum of positive ranks, when signs fall at random.
+  std::vector<double> chance(averages.size() + 1);
+  chance[0] = 1;
+  for (size_t rank = 1; rank <= differences.size(); ++rank) {
+    for (size_t sum = chance.size(); sum-- > 0;)
+      chance[sum] = (chance[sum] + (sum >= rank ? chance[sum - rank] : 0)) / 2;
+  }
+  Estimate estimate{median(averages), -INFINITY, INFINITY};
+  double tail = 0;
+  for (size_t cut = 0; (tail += chance[cut]) <= error_rate; ++cut) {
+    estimate.low = averages[cut];
+    estimate.high = averages[averages.size() - 1 - cut];
+  }
+  return estimate;
+}
+
+int fewest_differences(double error_rate) { return static_cast<int>(std::ceil(-std::log2(error_rate))); }
+
+}  // namespace trainsoak

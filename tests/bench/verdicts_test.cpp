@@ -1,0 +1,147 @@
+#include <cmath>
+
+#include "bench/verdicts/baseline.hpp"
+#include "bench/verdicts/comparison.hpp"
+#include "bench/verdicts/stability.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace trainsoak::testing {
+namespace {
+
+Case measured(double step_ms = 10, double control_ms = 1) {
+  return {.id = "net/cuda/fp32/steady",
+          .host = "here",
+          .device = "cuda:0",
+          .settings = {.backend = "cuda", .batch = 64},
+          .hardware = {"H100", int64_t{80} << 30},
+          .stack = {kDefaultStack},
+          .steps = 100,
+          .step_ms = step_ms,
+          .first_step_s = 0.1,
+          .control_ms = control_ms,
+          .memory = {.planned_bytes = 100 << 20, .peak_rss_bytes = 200 << 20, .mapped_rss_bytes = 50 << 20},
+          .layers = {{1, Pass::forward, "layer 1", "n=1,c=2,k=3", "eng1", 0, 8},
+                     {7, Pass::weight_gradient, "layer 7, conv", "n=4,c=5,k=6", "eng65", 1024, step_ms - 8}}};
+}
+
+Check check_of(const char* name, const Case& now, std::optional<double> noise = {}) {
+  const Case holder{.checks = compare_cases(measured(), now, noise)};
+  return *find_check(holder, name);
+}
+
+TEST(SignedRank, MatchesTheTabulatedCriticalValues) {
+  const std::vector<double> powers{1, 2, 4, 8, 16, 32, 64, 128, 256, 512};
+  // For ten pairs the one-sided 1% critical value is 5, so the bound is the sixth lowest of the pairwise averages.
+  EXPECT_EQ(signed_rank_estimate(powers, 0.01).low, 4);
+  EXPECT_EQ(signed_rank_estimate(powers, 1.0 / 1024).low, 1);
+  EXPECT_EQ(signed_rank_estimate(powers, 1.0 / 1025).low, -INFINITY);
+  EXPECT_EQ(fewest_differences(1.0 / 1024), 10);
+}
+
+TEST(PairedSpeed, NeedsCertaintyAndSize) {
+  EXPECT_EQ(judge_paired_speed({0.05, 0.01, 0.09}, 9, "a").verdict, Verdict::fail);
+  EXPECT_EQ(judge_paired_speed({0.02, 0.01, 0.03}, 9, "a").verdict, Verdict::pass);
+  EXPECT_EQ(judge_paired_speed({0.05, -0.01, 0.09}, 9, "a").verdict, Verdict::inconclusive);
+}
+
+TEST(StoredSpeed, BlamesTheSoftwareOnlyForWhatTheControlDoesNotShare) {
+  EXPECT_EQ(check_of("speed", measured(15)).verdict, Verdict::fail);
+  EXPECT_EQ(check_of("speed", measured(12)).verdict, Verdict::inconclusive);
+  EXPECT_EQ(check_of("speed", measured(12, 1.2)).verdict, Verdict::pass);
+  EXPECT_EQ(check_of("speed", measured(10, 0.8)).verdict, Verdict::pass);
+  EXPECT_EQ(check_of("speed", measured(30, 3)).verdict, Verdict::inconclusive);
+  EXPECT_EQ(check_of("speed", measured(11)).verdict, Verdict::pass);
+  EXPECT_EQ(check_of("speed", measured(11), 0.005).verdict, Verdict::fail);
+  EXPECT_GT(check_of("speed", measured(10, 0.8)).detectable_percent.value_or(0),
+            check_of("speed", measured()).detectable_percent.value_or(0));
+}
+
+TEST(StoredSpeed, IsUndecidedOnADisturbedMachine) {
+  Case now = measured(20);
+  now.neighbours = 1;
+  EXPECT_EQ(check_of("speed", now).verdict, Verdict::inconclusive);
+  now = measured();
+  now.throttled = true;
+  EXPECT_EQ(check_of("speed", now).verdict, Verdict::inconclusive);
+}
+
+TEST(StoredSpeed, NamesTheLayerPassAndEngine) {
+  Case now = measured(16);
+  now.layers[1].implementation = "eng34";
+  now.layers[1].workspace_bytes = 128 << 20;
+  const Check check = check_of("speed", now);
+  EXPECT_TRUE(has(check.summary,
+                  "layer 7, conv, weight gradient: 4.0× slower, 100% of the change; engine eng65 → eng34; workspace 1 "
+                  "KiB → 128 MiB"));
+  EXPECT_TRUE(has(check.reproduce.value_or(""), "trainsoak layers --shape n=4,c=5,k=6 --device cuda:0"));
+}
+
+TEST(Memory, FailsAboveOnePercentButNotForPagesOfFiles) {
+  Case now = measured();
+  now.memory.planned_bytes = 101 << 20;
+  EXPECT_EQ(check_of("peak_memory", now).verdict, Verdict::pass);
+  now.memory.planned_bytes = 102 << 20;
+  EXPECT_EQ(check_of("peak_memory", now).verdict, Verdict::fail);
+  now = measured();
+  now.memory.peak_rss_bytes = 260 << 20;
+  EXPECT_EQ(check_of("peak_memory", now).verdict, Verdict::fail);
+  now.memory.mapped_rss_bytes = 110 << 20;
+  EXPECT_EQ(check_of("peak_memory", now).verdict, Verdict::pass);
+}
+
+TEST(Hardware, OtherHardwareIsJudgedOnMemoryAloneAndOnlyWithTheSameEngines) {
+  Case now = measured(99);
+  now.hardware.mig_profile = "1g.10gb";
+  now.memory.planned_bytes = 200 << 20;
+  EXPECT_EQ(check_of("speed", now).verdict, Verdict::skipped);
+  EXPECT_EQ(check_of("peak_memory", now).verdict, Verdict::fail);
+  now.layers[0].implementation = "eng2";
+  Result result{.complete = true, .cases = {now}};
+  const Baseline baseline("default", {measured()}, false);
+  baseline.compare(result.cases[0]);
+  baseline.conclude(result);
+  settle(result);
+  EXPECT_EQ(result.verdict, Verdict::inconclusive);
+}
+
+TEST(Hardware, AGpuOfTheBaselineMustBeThere) {
+  const auto notes = [](const std::string& host, const std::vector<Hardware>& gpus) {
+    Result result;
+    Baseline("default", {measured()}, false).require_gpus(result, host, gpus);
+    return result.notes.size();
+  };
+  EXPECT_EQ(notes("here", {}), 1);
+  EXPECT_EQ(notes("here", {measured().hardware}), 0);
+  EXPECT_EQ(notes("elsewhere", {}), 0);
+}
+
+Case slowing(double step_growth, double control_growth) {
+  Case soaked = measured();
+  soaked.seconds = 60;
+  for (int64_t i = 1; i <= 60; ++i) {
+    const double share = static_cast<double>(i) / 60;
+    soaked.series.push_back({i, 60 * share, 1 + step_growth * share, 0, 1 + control_growth * share});
+  }
+  return soaked;
+}
+
+TEST(Decay, IsTheSoftwaresOnlyIfAFreshProcessIsFaster) {
+  EXPECT_EQ(judge_decay(slowing(0.3, 0), 0.25).verdict, Verdict::fail);
+  EXPECT_EQ(judge_decay(slowing(0.3, 0), 0.25).cause, "software");
+  EXPECT_EQ(judge_decay(slowing(0.3, 0), 0).verdict, Verdict::pass);
+  EXPECT_EQ(judge_decay(slowing(0.3, 0), {}).verdict, Verdict::inconclusive);
+  EXPECT_EQ(judge_decay(slowing(0.3, 0.3), {}).verdict, Verdict::pass);
+  EXPECT_EQ(judge_decay(slowing(0, 0), {}).verdict, Verdict::pass);
+}
+
+TEST(Health, LeavesANeighboursFaultToTheNeighbour) {
+  Case soaked = measured();
+  EXPECT_EQ(judge_health(soaked, {}).verdict, Verdict::skipped);
+  EXPECT_EQ(judge_health(soaked, {1, {}}).verdict, Verdict::fail);
+  EXPECT_EQ(judge_health(soaked, {0, {{31}}}).verdict, Verdict::pass);
+  soaked.status = Status::crashed;
+  EXPECT_EQ(judge_health(soaked, {0, {{31}}}).verdict, Verdict::fail);
+}
+
+}  // namespace
+}  // namespace trainsoak::testing

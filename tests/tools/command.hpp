@@ -1,0 +1,56 @@
+#pragma once
+
+#include <fmt/format.h>
+#include <sys/wait.h>
+
+#include "bench/store/files.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace trainsoak::testing {
+
+// Runs the real program, as a user would, in a folder of its own that holds the small workload tiny.json.
+class Command : public ::testing::Test {
+ protected:
+  static constexpr const char* kFaulty = "LD_PRELOAD=" TRAINSOAK_BUILD "/tests/libfaulty-onednn.so";
+  static constexpr const char* kStandIn =
+      "TRAINSOAK_WORKERS=" TRAINSOAK_BUILD "/tests/stand-in LD_LIBRARY_PATH=" TRAINSOAK_BUILD "/tests/stand-in";
+
+  Command() {
+    scratch_.write("tiny.json", R"({"batch": 4, "input": [8], "optimizer": {"type": "adamw"},
+        "layers": [{"type": "fc", "out": 12}, {"type": "relu"}, {"type": "fc", "out": 3}]})");
+  }
+
+  // Gives the exit status, and keeps all that was printed. No real GPU is visible.
+  int shell(const std::string& script) {
+    scratch_.write("script", fmt::format("export PATH={}/bin:$PATH TRAINSOAK_LOCKS=$PWD TRAINSOAK_CACHE=$PWD/cache "
+                                         "TMPDIR=$PWD CUDA_VISIBLE_DEVICES=\n{}",
+                                         TRAINSOAK_BUILD, script));
+    const int status = std::system(fmt::format("cd {} && bash script >printed 2>&1", scratch_.path().string()).c_str());
+    printed_ = read_file(scratch_ / "printed", 16);
+    return WEXITSTATUS(status);
+  }
+
+  // The same for one trainsoak command, whose result it keeps too.
+  int judge(const std::string& arguments, const std::string& environment = "") {
+    std::filesystem::remove(scratch_ / "out.json");
+    const int status = shell(fmt::format("{} trainsoak {} --json out.json", environment, arguments));
+    result_ = status == 2 ? Result() : load_result(scratch_ / "out.json");
+    return status;
+  }
+
+  // Of the last case.
+  [[nodiscard]] Check check(const std::string& name) const {
+    const Check* const found = result_.cases.empty() ? nullptr : find_check(result_.cases.back(), name);
+    return found != nullptr ? *found : Check{.summary = "there is no such check"};
+  }
+
+  void TearDown() override {
+    if (HasFailure()) fmt::print("The last command printed:\n{}", printed_);
+  }
+
+  Scratch scratch_;
+  std::string printed_;
+  Result result_;
+};
+
+}  // namespace trainsoak::testing

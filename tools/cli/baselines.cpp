@@ -1,0 +1,87 @@
+#include <fmt/format.h>
+
+#include "bench/records/units.hpp"
+#include "bench/store/files.hpp"
+#include "bench/store/store.hpp"
+#include "bench/sweeps/benchmark_json.hpp"
+#include "layers/input.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/output.hpp"
+
+namespace trainsoak::cli {
+namespace {
+
+struct Side {
+  std::optional<BenchmarkFile> benchmarks{};
+  Result result = start_result("compare");
+};
+
+Side load_side(const std::string& name, const Options& options) {
+  Side side;
+  side.result.complete = true;
+  if (!std::filesystem::exists(name) || std::filesystem::is_directory(name)) {
+    side.result.cases = load_cases(name, options);
+    return side;
+  }
+  const std::string text = read_file(name, kLargestResultMebibytes);
+  side.benchmarks = read_benchmark_json(text, name);
+  if (!side.benchmarks) side.result = read_result(JsonField::parse(text, name));
+  return side;
+}
+
+}  // namespace
+
+int accept_baseline(const Options& options) {
+  const Store::Acceptance acceptance =
+      Store(options.store)
+          .accept(load_result(options.selection.names.front()), options.baseline_name, options.accepted_stack);
+  for (const std::string& id : acceptance.taken) print_line(stdout, "accepted  " + id);
+  for (const std::string& refusal : acceptance.refused) print_line(stdout, "left out  " + refusal);
+  if (acceptance.taken.empty()) {
+    throw InputError(options.selection.names.front() +
+                     ": holds no case that can be a baseline; accept a finished run whose own checks did not fail");
+  }
+  return 0;
+}
+
+int list_baselines(const Options& options) {
+  const Store store(options.store);
+  std::vector<std::vector<std::string>> rows{
+      {"name", "case", "ms/step", "planned", "accepted", "hardware", "libraries"}};
+  size_t replaced = 0;
+  for (const std::string& name : store.baseline_names()) {
+    replaced += store.replaced_baselines(name);
+    for (const Result& result : store.baseline(name)) {
+      for (const Case& each : result.cases) {
+        rows.push_back({name, each.id, each.step_ms ? format_number(*each.step_ms) : "",
+                        format_bytes(static_cast<double>(each.memory.planned_bytes.value_or(0))),
+                        result.accepted.value_or("").substr(0, 10), each.hardware.model,
+                        describe(each.stack.libraries)});
+      }
+    }
+  }
+  if (rows.size() == 1)
+    print_line(stdout,
+               fmt::format("{} holds no baseline; `trainsoak baseline accept RESULT.json` makes one.", options.store));
+  if (rows.size() > 1) print_table(stdout, rows, {2, 3});
+  if (replaced > 0) print_line(stdout, fmt::format("Replaced baselines kept in history: {}", replaced));
+  return 0;
+}
+
+int compare(const Options& options) {
+  check_outputs(options);
+  const std::vector<std::string>& names = options.selection.names;
+  const Side base = load_side(names.at(0), options);
+  Side now = load_side(names.at(1), options);
+  if (base.benchmarks.has_value() != now.benchmarks.has_value()) {
+    throw InputError(fmt::format("{}: is Google Benchmark's JSON and {} is not; compare two of a kind",
+                                 names[base.benchmarks ? 0 : 1], names[base.benchmarks ? 1 : 0]));
+  }
+  Result result = base.benchmarks && now.benchmarks ? compare_benchmarks(*base.benchmarks, *now.benchmarks)
+                                                    : compare_results(std::filesystem::path(names[0]).filename(),
+                                                                      base.result.cases, std::move(now.result));
+  if (!result.complete) result.notes.push_back({Verdict::inconclusive, "The new run did not finish"});
+  return deliver(result, options);
+}
+
+}  // namespace trainsoak::cli

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "tools/cli/options.hpp"
+
+// Each gives the exit status.
+namespace trainsoak::cli {
+
+int run(const Options& options);
+int accept_baseline(const Options& options);
+int list_baselines(const Options& options);
+int compare(const Options& options);
+int list_stacks(const Options& options);
+int add_stack(const Options& options);
+int time_layers(const Options& options);
+int verify(const Options& options);
+int plan(const Options& options);
+int list(const Options& options);
+int doctor(const Options& options);
+int selftest(const Options& options);
+int print_schema(const Options& options);
+
+}  // namespace trainsoak::cli

@@ -1,0 +1,178 @@
+// The commands that take single layers.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "bench/probes/host.hpp"
+#include "bench/suites/built_in.hpp"
+#include "bench/supervise/interrupt.hpp"
+#include "bench/supervise/session.hpp"
+#include "bench/sweeps/shape.hpp"
+#include "bench/verdicts/numerics.hpp"
+#include "layers/input.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/output.hpp"
+
+namespace trainsoak::cli {
+namespace {
+
+constexpr int64_t kLargestCsvMebibytes = 16;
+constexpr int64_t kMultiplicationsPerTensor = 5'000'000;
+
+// Those of `workloads` and of the options, each once. With none of either, the built-in ones.
+std::vector<std::string> chosen_shapes(const Options& options, std::vector<std::string> workloads) {
+  std::vector<SingleLayer> layers;
+  if (options.selection.names.empty() && options.shapes.empty() && options.shape_files.empty() &&
+      options.random_shapes == 0) {
+    for (const auto& workload : built_in_workloads()) workloads.push_back(workload.first);
+    layers = troubled_shapes();
+  }
+  for (const std::string& name : workloads) {
+    Workload workload = load_workload(name);
+    workload.batch = options.selection.batch.value_or(workload.batch);
+    for (const auto& numbered : distinct_layers(workload)) layers.push_back(numbered.second);
+  }
+  for (const std::string& text : options.shapes) layers.push_back(parse_shape(text));
+  for (const std::string& file : options.shape_files) {
+    std::ranges::copy(read_shapes_csv(read_file(file, kLargestCsvMebibytes), file), std::back_inserter(layers));
+  }
+  std::vector<std::string> texts;
+  std::set<std::string> seen;
+  const auto add = [&](const SingleLayer& layer) {
+    if (seen.insert(shape_text(layer)).second) texts.push_back(shape_text(layer));
+  };
+  std::ranges::for_each(layers, add);
+  const size_t wanted = texts.size() + options.random_shapes;
+  for (uint64_t number = 0; texts.size() < wanted; ++number) add(random_shape(options.selection.seed, number));
+  return texts;
+}
+
+std::vector<Precision> chosen_precisions(const Options& options) {
+  const std::set<Precision> distinct(options.selection.precisions.begin(), options.selection.precisions.end());
+  return distinct.empty() ? std::vector{Precision::fp32} : std::vector(distinct.begin(), distinct.end());
+}
+
+struct Subject {
+  CaseSpec spec;
+  std::optional<std::string> shape{};  // else the whole step of the spec's workload
+};
+
+std::vector<Subject> subjects_of(const Options& options, const std::vector<std::string>& shapes,
+                                 const std::string& backend) {
+  std::vector<Subject> subjects;
+  Selection selection = options.selection;
+  selection.scenarios = {Scenario::steady};
+  selection.launches = {LaunchMode::direct};
+  for (const CaseSpec& spec : select_cases(selection, backend)) subjects.push_back({spec});
+  selection.names = {built_in_workloads().front().first};  // lends its settings to the single layers
+  for (CaseSpec spec : select_cases(selection, backend)) {
+    spec.content.clear();
+    for (const std::string& shape : shapes) {
+      spec.name = shape;
+      spec.job.batch = parse_shape(shape).shape.batch;
+      subjects.push_back({spec, shape});
+    }
+  }
+  for (Subject& subject : subjects) subject.spec.purpose = "verify";
+  return subjects;
+}
+
+// One worker serves until a layer kills it.
+Case verify_subject(const Subject& subject, const Platform& platform, const Limits& limits,
+                    std::optional<WorkerProcess>& worker) {
+  constexpr double kPatience = 40;
+  Case record = blank_case(subject.spec, platform);
+  try {
+    if (!worker) worker.emplace(platform.launcher, limits).ask(platform.open_request(), kPatience);
+    Request request{.ask = Ask::verify, .count = kMultiplicationsPerTensor, .job = subject.spec.job};
+    request.text = subject.shape;
+    Reply reply = worker->ask(request, kPatience);
+    note_files(reply, platform.stack, record.stack);
+    record.layers = std::move(reply.layers.value());
+    put_check(record,
+              judge_reference(record, {{0, subject.shape.value_or(""), std::move(reply.verification.value())}}));
+    name_implementation(record);
+  } catch (const WorkerFailure& failure) {
+    record_failure(failure, record);
+    if (subject.shape && failure.status == Status::crashed) {
+      put_check(record, {.name = "reference",
+                         .verdict = Verdict::fail,
+                         .summary = "The layer ended its worker",
+                         .reproduce = layer_command("verify", *subject.shape, record)});
+    }
+    if (failure.status != Status::skipped) worker.reset();
+  }
+  if (limits.timeout_seconds || limits.memory_bytes) worker.reset();  // they are for each case
+  settle(record);
+  return record;
+}
+
+}  // namespace
+
+int verify(const Options& options) {
+  const std::vector<std::string> shapes = chosen_shapes(options, {});
+  subjects_of(options, {}, "cpu");  // refuses a bad workload before anything runs
+  check_outputs(options);
+  Result result = start_result("verify");
+  ProgressLine progress;
+  catch_interrupts();
+  for (const Lineup& lineup : find_devices(options.devices, result, progress).lineups) {
+    const FileDescriptor lock = take_device(lineup.front(), progress);
+    const std::vector<Subject> subjects = subjects_of(options, shapes, lineup.front().backend);
+    for (const Platform& platform : lineup) {
+      progress.say(describe(platform));
+      std::optional<WorkerProcess> worker;
+      for (size_t i = 0; i < subjects.size() && interrupt_signal() == 0; ++i) {
+        progress.begin(fmt::format("[{}/{}] {}", i + 1, subjects.size(), subjects[i].spec.id(platform.backend)));
+        result.cases.push_back(verify_subject(subjects[i], platform, options.limits, worker));
+        if (result.cases.back().verdict != Verdict::pass || !subjects[i].shape) progress.end(result.cases.back());
+      }
+    }
+  }
+  progress.say("");
+  result.complete = interrupt_signal() == 0;
+  return deliver(result, options);
+}
+
+int time_layers(const Options& options) {
+  if (options.devices.stacks.size() > 1 || options.devices.devices.size() > 1) {
+    throw InputError(
+        "layers: takes one --stack and one --device; run it for each with --benchmark_out=FILE, then compare the "
+        "files");
+  }
+  Sweep sweep{.shapes = chosen_shapes(options, options.selection.names),
+              .layouts = options.layouts.empty() ? std::vector<std::string>{"nhwc", "nchw"} : options.layouts,
+              .precisions = chosen_precisions(options),
+              .flags = options.benchmark_flags,
+              .host = host_name()};
+  Result notes;
+  ProgressLine progress;
+  catch_interrupts();
+  const Devices devices = find_devices(options.devices, notes, progress);
+  for (const Note& note : notes.notes) progress.say(note.summary + ".");
+  if (devices.lineups.empty() || !notes.notes.empty()) return exit_status(Verdict::inconclusive);
+
+  const Platform& platform = devices.lineups.front().front();
+  sweep.context = platform.record.libraries;
+  sweep.context["device"] =
+      platform.hardware.model +
+      (platform.is_gpu() ? "" : fmt::format(", {} threads", platform.description.threads.value_or(0)));
+  const Job job{
+      .replay_graph = platform.is_gpu(), .autotune = options.selection.autotune, .seed = options.selection.seed};
+  const FileDescriptor lock = take_device(platform, progress);
+  try {
+    WorkerProcess worker(platform.launcher, {}, WorkerProcess::Output::inherited);
+    worker.ask(platform.open_request(), INFINITY);
+    const Reply reply = worker.ask({.ask = Ask::sweep, .job = job, .sweep = sweep}, INFINITY);
+    StackRecord unused;
+    note_files(reply, platform.stack, unused);
+    if (reply.text) throw InputError(*reply.text);
+    return exit_status(reply.timed > 0 ? Verdict::pass : Verdict::inconclusive);
+  } catch (const WorkerFailure& failure) {
+    progress.say(fmt::format("trainsoak: the timing stopped: {}", failure.what()));
+    return exit_status(failure.status == Status::skipped ? Verdict::inconclusive : Verdict::fail);
+  }
+}
+
+}  // namespace trainsoak::cli

@@ -1,0 +1,134 @@
+// The commands that say what there is.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "bench/probes/host.hpp"
+#include "bench/probes/nvml.hpp"
+#include "bench/records/units.hpp"
+#include "bench/stacks/catalog.hpp"
+#include "bench/store/files.hpp"
+#include "bench/store/store.hpp"
+#include "bench/suites/built_in.hpp"
+#include "bench/supervise/interrupt.hpp"
+#include "layers/model.hpp"
+#include "tools/cli/commands.hpp"
+
+namespace trainsoak::cli {
+namespace {
+
+void say(const std::string& text) { print_line(stdout, text); }
+
+std::string versions_of(const Stack& stack) {
+  std::string text;
+  const auto add = [&](const Platforms& platforms) {
+    text += (text.empty() ? "" : ", ") +
+            (platforms.libraries.empty() ? "unusable: " + platforms.why_none : describe(platforms.libraries));
+  };
+  if (stack.has_onednn()) add(find_cpu(stack, 1));
+  if (stack.has_cuda())
+    add(stack.files.contains("libcudnn.so.9") ? survey_cuda(stack) : Platforms{.why_none = "it has no cuDNN 9"});
+  return text;
+}
+
+void print_details(const Platform& platform) {
+  for (const auto& [precision, reason] : platform.lacking) say("  " + reason);
+  say("  worker: " + platform.launcher.program.filename().string());
+  std::set<std::string> folders;
+  for (const auto& file : platform.stack.files) folders.insert(file.second.parent_path());
+  if (!folders.empty()) say(fmt::format("  library path: {}", fmt::join(folders, ":")));
+  for (const auto& [name, value] : platform.description.math) say(fmt::format("  {}: {}", name, value));
+}
+
+void examine_gpu(const Platform& gpu, const Options& options) {
+  say(describe(gpu));
+  print_details(gpu);
+  WorkerProcess worker(gpu.launcher, {});
+  worker.ask(gpu.open_request(), 10);
+  GpuMonitor monitor(gpu.description.bus_id);
+  const GpuReading reading = monitor.read(worker.id());
+  const GpuHealth health = monitor.health();
+  for (const auto& [what, is_there] : {std::pair{"clocks and throttling", reading.throttle_reasons.has_value()},
+                                       {"memory of one process", reading.process_bytes.has_value()},
+                                       {"ECC counts", health.uncorrected_errors.has_value()},
+                                       {"Xid events", health.xids.has_value()}}) {
+    say(fmt::format("  NVML, {}: {}", what, is_there ? "available" : "unavailable"));
+  }
+  std::string name = gpu.hardware.model;
+  std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '-');
+  const std::filesystem::path path = std::filesystem::path(options.store) / "gpus" / (name + ".json");
+  write_atomically(path, worker.ask({Ask::gpu_profile}).text.value() + "\n");
+  say(fmt::format("  saved its profile for `trainsoak plan --gpu {}`", path.string()));
+}
+
+}  // namespace
+
+int list(const Options& options) {
+  if (!options.selection.names.empty())
+    return std::fputs(load_workload(options.selection.names.front()).text.c_str(), stdout) < 0 ? 3 : 0;
+  std::vector<std::vector<std::string>> rows{{"workload", "batch", "input", "layers", "parameters", "GFLOP/step"}};
+  for (const auto& [name, text] : built_in_workloads()) {
+    const Workload workload = parse_workload(text, name);
+    const Graph graph = build_model(workload, {{workload.batch, workload.input}}, {}, 0).graph;
+    int64_t parameters = 0;
+    for (const Tensor& tensor : graph.tensors) parameters += tensor.role == Role::parameter ? tensor.elements : 0;
+    std::string input;
+    for (const int64_t size : workload.input) input += fmt::format("{}{}", input.empty() ? "" : "×", size);
+    rows.push_back({name, std::to_string(workload.batch), input, std::to_string(workload.layer_count),
+                    std::to_string(parameters), format_number(graph.steps.front().flops() / 1e9)});
+  }
+  print_table(stdout, rows, {1, 2, 3, 4, 5});
+  say("");
+  const Selection quick{{kQuickSuite}};
+  say(fmt::format("suite {}: {} cases on the CPU and {} on each GPU, in every scenario", kQuickSuite,
+                  select_cases(quick, "cpu").size(), select_cases(quick, "cuda").size()));
+  return 0;
+}
+
+int list_stacks(const Options& /*options*/) {
+  catch_interrupts();
+  std::vector<std::vector<std::string>> rows{{"name", "libraries", "location"}};
+  std::map<std::string, std::string> built_with = find_cpu({}, 1).libraries;
+  built_with.merge(survey_cuda({}).libraries);
+  rows.push_back({kDefaultStack, describe(built_with), "what the loader finds"});
+  for (const Stack& stack : find_stacks()) rows.push_back({stack.label, versions_of(stack), stack.location});
+  if (interrupt_signal() != 0) return 128 + interrupt_signal();
+  print_table(stdout, rows);
+  return 0;
+}
+
+int add_stack(const Options& options) {
+  const Stack stack = install_stack(options.selection.names);
+  say(fmt::format("{}: {}; use it with --stack {}", stack.label, versions_of(stack), stack.label));
+  return 0;
+}
+
+int doctor(const Options& options) {
+  const Build build = this_build();
+  say(fmt::format("trainsoak {} ({}, {}) on {}, with {} of memory available", build.version, build.commit,
+                  build.compiler, host_name(), format_bytes(static_cast<double>(available_memory()))));
+  bool can_run = false;
+  for (const Stack& stack : options.devices.stacks) {
+    const Platforms cpu = find_cpu(stack, std::nullopt);
+    if (cpu.found.empty()) say("cpu: cannot be used: " + cpu.why_none);
+    for (const Platform& platform : cpu.found) {
+      say(describe(platform));
+      print_details(platform);
+    }
+    const Platforms gpus = find_gpus(stack);
+    if (gpus.found.empty()) say("cuda: no GPU can be used: " + gpus.why_none);
+    if (gpus.found.empty() && !gpus.libraries.empty())
+      say(fmt::format("  `trainsoak plan` works without one, with {}", describe(gpus.libraries)));
+    for (const std::string& reason : gpus.broken) say(reason);
+    for (const Platform& gpu : gpus.found) examine_gpu(gpu, options);
+    can_run |= !cpu.found.empty() || !gpus.found.empty();
+  }
+  say(fmt::format("store: {}; baselines in it: {}", options.store, Store(options.store).baseline_names().size()));
+  return can_run ? 0 : 3;
+}
+
+int print_schema(const Options& /*options*/) { return std::fputs(result_schema().c_str(), stdout) < 0 ? 3 : 0; }
+
+}  // namespace trainsoak::cli

@@ -1,0 +1,25 @@
+#include <filesystem>
+
+#include "bench/probes/host.hpp"
+#include "bench/supervise/interrupt.hpp"
+#include "layers/input.hpp"
+#include "tools/cli/output.hpp"
+
+int main(int count, char** words) {
+  using namespace trainsoak;
+  const auto complain = [](const std::exception& error, int status) {
+    print_line(stderr, std::string("trainsoak: ") + error.what());
+    return interrupt_signal() != 0 ? cli::exit_status(Verdict::inconclusive) : status;
+  };
+  try {
+    const cli::Options options = cli::parse_options(count, words);
+    if (options.host) set_host_name(*options.host);
+    return options.command == nullptr ? 0 : options.command(options);
+  } catch (const InputError& error) {
+    return complain(error, 2);
+  } catch (const std::filesystem::filesystem_error& error) {
+    return complain(error, 2);
+  } catch (const std::exception& error) {
+    return complain(error, 3);
+  }
+}

@@ -1,0 +1,79 @@
+#include "tools/cli/output.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "bench/store/files.hpp"
+#include "bench/store/store.hpp"
+#include "bench/supervise/interrupt.hpp"
+#include "bench/verdicts/comparison.hpp"
+#include "layers/input.hpp"
+
+namespace trainsoak::cli {
+
+namespace fs = std::filesystem;
+
+int exit_status(Verdict verdict) {
+  if (interrupt_signal() != 0) return 128 + interrupt_signal();
+  if (verdict == Verdict::pass) return 0;
+  return verdict == Verdict::fail ? 1 : 3;
+}
+
+void check_outputs(const Options& options) {
+  if (!options.json || *options.json == "-") return;
+  if (options.json->empty()) throw InputError("--json: name a file, or - for standard output");
+  require_writable(*options.json);
+  std::vector<std::string> inputs = options.selection.names;
+  inputs.insert(inputs.end(), options.shape_files.begin(), options.shape_files.end());
+  inputs.insert(inputs.end(), {options.baseline.value_or(""), options.gpu});
+  for (const std::string& input : inputs) {
+    std::error_code absent;
+    if (fs::equivalent(input, *options.json, absent))
+      throw InputError(fmt::format("--json: would overwrite the input {}; name another file", input));
+  }
+}
+
+std::FILE* human_output(const Options& options) { return options.json == "-" ? stderr : stdout; }
+
+int deliver(Result& result, const Options& options) {
+  settle(result);
+  try {
+    if (options.json == "-") {
+      if (std::fputs(publishable_json(result).c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
+        throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+      }
+    } else if (options.json) {
+      write_atomically(*options.json, publishable_json(result));
+    }
+  } catch (const std::system_error& error) {
+    result.notes.push_back({Verdict::inconclusive, std::string("--json: ") + error.what()});
+    settle(result);
+  }
+  print_result(human_output(options), result, options.verbose);
+  return exit_status(result.verdict);
+}
+
+std::vector<Case> load_cases(const std::string& name_or_file, const Options& options) {
+  const Store store(options.store);
+  const std::vector<std::string> names = store.baseline_names();
+  if (std::ranges::count(names, name_or_file) == 0) {
+    if (name_or_file.find('/') != std::string::npos || name_or_file.ends_with(".json") || fs::exists(name_or_file))
+      return load_result(name_or_file).cases;
+    throw InputError(fmt::format("{:?} is neither a file nor a baseline in {}; see `trainsoak baseline list`",
+                                 name_or_file, options.store));
+  }
+  std::vector<Case> cases;
+  for (Result& result : store.baseline(name_or_file)) std::ranges::move(result.cases, std::back_inserter(cases));
+  return cases;
+}
+
+Baseline load_baseline(const Options& options) {
+  if (!options.baseline && std::ranges::count(Store(options.store).baseline_names(), kDefaultBaseline) == 0) return {};
+  const std::string name = options.baseline.value_or(kDefaultBaseline);
+  std::vector<Case> cases = load_cases(name, options);
+  std::erase_if(cases, [](const Case& candidate) { return unfit_as_baseline(candidate).has_value(); });
+  return {fs::path(name).filename(), std::move(cases), options.baseline.has_value()};
+}
+
+}  // namespace trainsoak::cli

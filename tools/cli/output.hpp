@@ -1,0 +1,25 @@
+#pragma once
+
+#include "bench/verdicts/baseline.hpp"
+#include "tools/cli/options.hpp"
+
+// What the commands that judge have in common.
+namespace trainsoak::cli {
+
+int exit_status(Verdict verdict);
+
+// Refuses now a --json that could not be written later, or that would overwrite an input.
+void check_outputs(const Options& options);
+
+// For people. Standard output, unless the JSON goes there.
+std::FILE* human_output(const Options& options);
+
+// Prints the result, writes --json, and gives the exit status.
+int deliver(Result& result, const Options& options);
+
+// The cases of a result file, or of a baseline in the store.
+std::vector<Case> load_cases(const std::string& name_or_file, const Options& options);
+// --baseline, or else the store's default one.
+Baseline load_baseline(const Options& options);
+
+}  // namespace trainsoak::cli

@@ -1,0 +1,119 @@
+#include <fmt/format.h>
+
+#include "bench/supervise/interrupt.hpp"
+#include "bench/supervise/soak_case.hpp"
+#include "bench/verdicts/comparison.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/output.hpp"
+
+namespace trainsoak::cli {
+namespace {
+
+struct Trial {
+  const char* fault;
+  const char* check;
+  Scenario scenario = Scenario::steady;
+  bool needs_gpu = false;
+};
+
+constexpr std::array<Trial, 16> kTrials{{{"nan", "finite"},
+                                         {"heap-leak=64B", "leak.heap"},
+                                         {"heap-leak=10KB", "leak.heap", Scenario::threads},
+                                         {"rss-leak=4MB", "leak.rss", Scenario::refit},
+                                         {"device-leak", "leak.device", Scenario::steady, true},
+                                         {"handle-leak", "leak.handles"},
+                                         {"thread-leak", "leak.handles"},
+                                         {"decay=3000%", "decay"},
+                                         {"bit-flip", "replay", Scenario::refit},
+                                         {"wrong-gradient", "reference"},
+                                         {"wrong-gradient", "numerics"},
+                                         {"peak=5%", "peak_memory"},
+                                         {"slowdown=200%", "speed"},
+                                         {"startup=5s", "startup"},
+                                         {"crash", "support"},
+                                         {"hang", "support"}}};
+
+class Prover {
+ public:
+  explicit Prover(const Platform& platform) : platform_(platform), clean_(soak_case(spec_for({}), platform, limits_)) {}
+
+  [[nodiscard]] const Case& clean() const { return clean_; }
+
+  [[nodiscard]] Check outcome_of(const Trial& trial) const {
+    const std::string name = trial.check;
+    const CaseSpec spec = spec_for(trial);
+    if (name == "reference") return judge_reference(clean_, verify_layers(spec, platform_, limits_));
+    if (name == "numerics")
+      return judge_numerics(clean_, verify_layers(spec_for({}), platform_, limits_),
+                            verify_layers(spec, platform_, limits_));
+    Case faulty = soak_case(spec, platform_, limits_);
+    for (Check& check : compare_cases(clean_, faulty)) put_check(faulty, std::move(check));
+    const Check* const check = find_check(faulty, name);
+    return check != nullptr ? *check : Check{name, Verdict::skipped, faulty.reason.value_or("it was not applied")};
+  }
+
+ private:
+  [[nodiscard]] CaseSpec spec_for(const Trial& trial) const {
+    Selection selection{.names = {"mlp-small"}, .scenarios = {trial.scenario}, .launches = {LaunchMode::direct}};
+    if (trial.fault != nullptr) selection.faults = {trial.fault};
+    if (trial.fault == nullptr || trial.check == std::string_view("decay")) {
+      selection.seconds = 2;
+    } else {
+      selection.steps = trial.scenario == Scenario::steady ? 2000 : 30 * kCycleSteps;
+    }
+    return select_cases(selection, platform_.backend).front();
+  }
+
+  const Platform& platform_;
+  Limits limits_{.watchdog_seconds = 2};
+  Case clean_;
+};
+
+Verdict prove(const Platform& platform) {
+  print_line(stdout, describe(platform));
+  const auto report = [](const char* word, const std::string& check, const std::string& fault,
+                         const std::string& summary) {
+    print_line(stdout, fmt::format("  {:<9} {:<13} {:<15} {}", word, check, fault, summary));
+  };
+  const Prover prover(platform);
+  Verdict verdict = prover.clean().verdict;
+  report(verdict == Verdict::pass ? "quiet" : "ALARM", "all", "no fault",
+         prover.clean().reason.value_or("A clean run's verdict is " + name_of(verdict)));
+  for (const Trial& trial : kTrials) {
+    if (interrupt_signal() != 0 || prover.clean().status != Status::ok) break;
+    if (trial.needs_gpu && !platform.is_gpu()) continue;
+    const Check check = prover.outcome_of(trial);
+    const bool fired = check.verdict == Verdict::fail;
+    const bool is_unsure = check.verdict == Verdict::inconclusive;
+    const Verdict failure = is_unsure ? Verdict::inconclusive : Verdict::fail;
+    const char* const word = is_unsure ? "unsure" : "MISSED";
+    verdict = std::max(verdict, fired ? Verdict::pass : failure);
+    report(fired ? "fired" : word, trial.check, trial.fault, check.summary);
+  }
+  if (const Check* const health = find_check(prover.clean(), "health"); health != nullptr && platform.is_gpu()) {
+    report("not tried", "health", "", "An ECC error or Xid cannot be planted. " + health->summary);
+  }
+  return verdict;
+}
+
+}  // namespace
+
+int selftest(const Options& options) {
+  Result result;
+  ProgressLine progress;
+  catch_interrupts();
+  Verdict verdict = Verdict::skipped;
+  for (const Lineup& lineup : find_devices(options.devices, result, progress).lineups) {
+    const FileDescriptor lock = take_device(lineup.front(), progress);
+    for (const Platform& platform : lineup) verdict = std::max(verdict, prove(platform));
+  }
+  for (const Note& note : result.notes) {
+    print_line(stdout, note.summary + ".");
+    verdict = std::max(verdict, note.verdict);
+  }
+  print_line(stdout,
+             verdict == Verdict::pass ? "Every planted fault was caught." : "Not every check could be proved here.");
+  return exit_status(verdict);
+}
+
+}  // namespace trainsoak::cli

@@ -1,0 +1,139 @@
+#!/usr/bin/env python3
+"""Measure how often the verdicts are right, on the CPU. Run tools/test first, and nothing else meanwhile."""
+
+import argparse
+import concurrent.futures
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable
+
+from harness import FAULTY, TRAINSOAK, Record, check, complaints, run
+
+SCENARIOS = ["steady", "refit", "threads", "reshape", "infer"]
+
+
+def tally(title: str, results: list[Record], is_right: Callable[[Record], bool]) -> None:
+    walls = [result["wall_s"] for result in results]
+    print(
+        f"{title}: {sum(map(is_right, results))} of {len(results)}; exits {dict(Counter(r['exit'] for r in results))}; "
+        f"median {statistics.median(walls):.1f} s, longest {max(walls):.1f} s",
+        flush=True,
+    )
+    for result in results:
+        if not is_right(result):
+            print("   ", complaints(result) or [each["summary"] for each in result["cases"][-1]["checks"]], flush=True)
+
+
+def faults() -> None:
+    """Leaks and a corrupted gradient, planted by a library that wraps oneDNN."""
+
+    def leak(title: str, scenario: str, each_gradient: int, key: str, planted: int) -> None:
+        def is_found(result: Record) -> bool:
+            found = check(result, "leak.heap")
+            return bool(abs(found.get(key, 0) / planted - 1) < 0.1 and found.get("library") == "libfaulty-onednn.so")
+
+        fault = f"{FAULTY} FAULT_LEAK={each_gradient} FAULT_CHANNELS=128"
+        runs = [run(f"run mlp-small --steps 2000 --scenario {scenario} --seed {seed}", fault) for seed in range(20)]
+        tally(title, runs, is_found)
+
+    leak("64 B a step", "steady", 64, "bytes_per_step", 64)
+    leak("10 KB a thread", "threads", 1250, "bytes_per_cycle", 10_000)
+    leak("4 MB a cycle", "refit", 500_000, "bytes_per_cycle", 4_000_000)
+    arguments = "run mlp-small --scenario refit --steps 400"
+    flips = [run(f"{arguments} --seed {seed}", f"{FAULTY} FAULT_FLIP={5 + 59 * seed}") for seed in range(20)]
+    tally("one flipped bit in one gradient", flips, lambda result: check(result, "replay")["verdict"] == "fail")
+
+
+def decay() -> None:
+    """30% over a minute. Each core takes a share of the runs, to save time."""
+    cpus = sorted(os.sched_getaffinity(0))
+
+    def lane(first: int) -> list[Record]:
+        arguments = "run convnet --duration 1m --inject decay=30%"
+        return [run(f"{arguments} --seed {seed}", f"taskset -c {cpus[first]}") for seed in range(first, 20, len(cpus))]
+
+    with concurrent.futures.ThreadPoolExecutor(len(cpus)) as pool:
+        results = [result for part in pool.map(lane, range(len(cpus))) for result in part]
+    tally("decay", results, lambda result: check(result, "decay")["verdict"] == "fail")
+
+
+def clean_runs(count: int) -> list[Record]:
+    workloads = ["mlp-small", "convnet", "mlp-small", "mobilenet"]
+    return [
+        run(f"run {workloads[n // 5 % 4]} --scenario {SCENARIOS[n % 5]} --precision {['fp32', 'bf16'][n // 10 % 2]} --seed {n}")
+        for n in range(count)
+    ]
+
+
+def clean() -> None:
+    """No fault, at the default length, in every scenario."""
+    tally("quiet, exit 0", clean_runs(80), lambda result: result["exit"] == 0)
+
+
+def busy() -> None:
+    """The same beside a process that spins."""
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as neighbour:
+        try:
+            tally("busy, no failure", clean_runs(20), lambda result: result["exit"] != 1)
+        finally:
+            neighbour.kill()
+
+
+def overhead() -> None:
+    """The share of a run that is not steps, and whether memory and the result grow with its length."""
+    for steps in (2_000, 20_000, 200_000):
+        with tempfile.TemporaryDirectory() as store:
+            case = run(f"run mlp-small --steps {steps}", store=store)["cases"][0]
+            size = sum(entry.stat().st_size for entry in os.scandir(f"{store}/runs"))
+        share = 100 * (case["seconds"] / case["stepping_seconds"] - 1)
+        print(f"{steps} steps: {share:.2f}% added; worker {case['memory']['peak_rss_bytes'] >> 10} KiB; result {size >> 10} KiB")
+
+
+def stored() -> None:
+    """Against a stored baseline: unchanged, 50% slower, and with 5% more memory."""
+    results: dict[str, list[Record]] = {"": [], "--inject slowdown=50%": [], "--inject peak=5%": []}
+    for workload in ["mlp-small", "convnet"] * 3:
+        with tempfile.TemporaryDirectory() as store:
+            arguments = f"run {workload} --duration 1s"
+            run(arguments, store=store)
+            first = next(os.scandir(f"{store}/runs")).path
+            subprocess.run([TRAINSOAK, "baseline", "accept", first, "--store", store], check=True, capture_output=True)
+            for fault in [*results, "", ""]:
+                results[fault].append(run(f"{arguments} {fault}", store=store))
+    tally("unchanged, exit 0", results.pop(""), lambda result: result["exit"] == 0)
+    for fault, runs in results.items():
+        tally(fault, runs, lambda result: result["exit"] == 1)
+
+
+def compare_copies(fault: str) -> list[Record]:
+    """Compare two copies of the oneDNN that the CPU worker loads."""
+    worker = os.path.join(os.path.dirname(TRAINSOAK), "../libexec/trainsoak/trainsoak-worker-cpu")
+    loaded = subprocess.run(["ldd", worker], capture_output=True, text=True, check=True).stdout.split()
+    with tempfile.TemporaryDirectory() as folder:
+        for copy in "ab":
+            os.mkdir(f"{folder}/{copy}")
+            shutil.copy(loaded[loaded.index("libdnnl.so.3") + 2], f"{folder}/{copy}")
+        arguments = f"run convnet --stack {folder}/a --stack {folder}/b {fault}"
+        return [run(arguments, f"TRAINSOAK_CACHE={folder}") for _ in range(50)]
+
+
+def same_stacks() -> None:
+    tally("two copies, no alarm", compare_copies(""), lambda result: result["exit"] != 1)
+
+
+def slower_stack() -> None:
+    results = compare_copies("--inject slowdown=5%")
+    tally("5% slower, found", results, lambda result: check(result, "speed")["verdict"] == "fail")
+
+
+if __name__ == "__main__":
+    campaigns = {each.__name__: each for each in (faults, decay, clean, busy, overhead, stored, same_stacks, slower_stack)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="+", choices=campaigns)
+    for name in parser.parse_args().names:
+        campaigns[name]()

@@ -1,6 +1,7 @@
 #include "bench/verdicts/growth.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <vector>
 
@@ -13,6 +14,7 @@ constexpr size_t kWindows = 7;
 constexpr double kWarmUpShare = 0.1;
 // Below this share of its earlier rate, growth counts as slowing down.
 constexpr double kSustained = 0.7;
+constexpr double kSustainedAfterSlowing = 0.9;
 
 using Levels = std::span<const Level>;
 
@@ -32,9 +34,22 @@ std::vector<Level> troughs_of(Levels levels, size_t windows) {
   return troughs;
 }
 
-// Judges the end of the settled part of a run. Empty unless it rises in every window.
-std::optional<Growth> steady_rise(Levels settled, Levels end, double floor) {
-  if (end.size() < kWindows) return std::nullopt;
+// How far one sample typically is from the next. Samples of a sawtooth can drift this much by aliasing alone.
+double jitter_of(Levels levels) {
+  std::vector<double> moves;
+  for (size_t i = 1; i < levels.size(); ++i) moves.push_back(std::abs(levels[i].low - levels[i - 1].low));
+  return median(moves);
+}
+
+// The last tooth of a sawtooth rises as well, but no higher than those before it.
+bool tops_the_past(Levels earlier, Levels end, double level) {
+  if (earlier.empty()) return true;
+  const size_t windows = std::clamp<size_t>(earlier.size() * kWindows / end.size(), 1, earlier.size());
+  return level >= std::ranges::max(troughs_of(earlier, windows), {}, &Level::low).low;
+}
+
+// Judges the end of the settled part of a run. Empty unless it rises in every window and on to the last sample.
+std::optional<Growth> steady_rise(Levels settled, Levels end, double floor, bool was_slowing) {
   const std::vector<Level> troughs = troughs_of(end, kWindows);
   std::vector<double> slopes;
   double largest_rise = 0;
@@ -44,21 +59,24 @@ std::optional<Growth> steady_rise(Levels settled, Levels end, double floor) {
     largest_rise = std::max(largest_rise, rise);
     slopes.push_back(rise / (troughs[i].x - troughs[i - 1].x));
   }
-  const double size = troughs.back().low - troughs.front().low;
-  if (size - largest_rise < floor) return std::nullopt;
-
-  // The last tooth of a sawtooth rises as well, but no higher than those before it.
+  const Level& last = troughs.back();
+  const double size = last.low - troughs.front().low;
+  const double rate = median(slopes);
+  const double jitter = jitter_of(end);
   const Levels earlier = settled.first(settled.size() - end.size());
-  if (!earlier.empty()) {
-    const size_t windows = std::clamp<size_t>(earlier.size() * kWindows / end.size(), 1, earlier.size());
-    if (troughs.back().low < std::ranges::max(troughs_of(earlier, windows), {}, &Level::low).low + size / 4)
-      return std::nullopt;
+  const bool has_stopped = end.back().low - last.low + jitter < rate * (end.back().x - last.x) / 3;
+  if (size - largest_rise < std::max(floor, 2 * jitter) || has_stopped || !tops_the_past(earlier, end, last.low - size / 2)) {
+    return std::nullopt;
   }
+
+  // Within a short stretch a filling cache slows too gently for the usual bound, but it never ceases to slow.
   const auto middle = slopes.begin() + std::ssize(slopes) / 2;
-  const bool is_sustained = median({middle, slopes.end()}) >= kSustained * median({slopes.begin(), middle});
-  return Growth{.shape = is_sustained ? Growth::Shape::leak : Growth::Shape::slowing,
+  const double kept = median({middle, slopes.end()}) / median({slopes.begin(), middle});
+  const bool only_falls = std::ranges::adjacent_find(slopes, std::less_equal()) == slopes.end();
+  const bool slows = was_slowing ? kept < kSustainedAfterSlowing || only_falls : kept < kSustained;
+  return Growth{.shape = slows ? Growth::Shape::slowing : Growth::Shape::leak,
                 .size = size,
-                .rate = median(slopes),
+                .rate = rate,
                 .rate_low = std::ranges::min(slopes),
                 .rate_high = std::ranges::max(slopes),
                 .since = earlier.empty() ? 0 : end.front().x};
@@ -86,14 +104,8 @@ Growth classify_growth(Levels levels, double floor) {
   const Growth harmless = harmless_shape(settled, floor);
   Growth growth = harmless;
   for (const Levels end : {settled, after(settled, 0.5), after(settled, 0.75), after(settled, 0.875)}) {
-    const std::optional<Growth> rise = steady_rise(settled, end, floor);
-    if (!rise) continue;
-    // A cache that is filling up slows down all along, if too gently to show in a short stretch. A leak that is
-    // left when the cache is full keeps the rate that it had before that stretch.
-    const bool still_slows = growth.shape == Growth::Shape::slowing && rise->rate_low < 0.9 * rise->rate_high &&
-                             rise->rate < growth.rate_low;
-    growth = *rise;
-    if (still_slows) growth.shape = Growth::Shape::slowing;
+    if (end.size() < kWindows) break;
+    growth = steady_rise(settled, end, floor, growth.shape == Growth::Shape::slowing).value_or(harmless);
     if (growth.shape == Growth::Shape::leak) break;
   }
   // The thin tail of a cache that has all but filled is no reason for doubt.

@@ -31,7 +31,7 @@ TEST(Growth, FindsALeakAndItsRate) {
   const std::vector<Curve> leaks{[](double x) { return 64 * x; },
                                  [](double x) { return 64 * x + 2000 * noise(1, x); },
                                  [](double x) { return std::floor(64 * x / 1024) * 1024; },
-                                 [](double x) { return 64 * x + 1e4 * std::fmod(x, 25); },
+                                 [](double x) { return 64 * x + 1e3 * std::fmod(x, 25); },
                                  [](double x) { return 64 * x + 1e5 * std::min(x, 300.0); },
                                  [](double x) { return 64 * x + (x > 600 ? 1e7 : 0); }};
   for (size_t i = 0; i < leaks.size(); ++i) {

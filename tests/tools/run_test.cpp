@@ -134,7 +134,7 @@ TEST_F(Soaking, ACaseThatEndsBadlyKeepsItsSamplesAndTheSuiteGoesOn) {
 // Leaves $run in the middle of its second case, with $worker at work.
 constexpr const char* kLongRun = R"(
   trainsoak run tiny.json resnet18 --steps 2000 >log 2>&1 & run=$!
-  until grep -q '2/2' log && worker=$(grep -l "^PPid:.$run$" /proc/*/status 2>/dev/null); do sleep 0.05; done
+  until grep -q '1/2' log && worker=$(grep -l "^PPid:.$run$" /proc/*/status 2>/dev/null); do sleep 0.05; done
 )";
 
 TEST_F(Soaking, TerminationLeavesAValidPartialResult) {

@@ -33,7 +33,7 @@ add_library(trainsoak_bench STATIC
   supervise/soak_case.cpp supervise/turns.cpp supervise/worker_process.cpp
   sweeps/benchmark_comparison.cpp sweeps/benchmark_json.cpp sweeps/built_in_shapes.cpp sweeps/shapes_csv.cpp
   verdicts/attribution.cpp verdicts/baseline.cpp verdicts/comparison.cpp verdicts/growth.cpp verdicts/leaks.cpp
-  verdicts/numerics.cpp verdicts/stability.cpp)
+  verdicts/numerics.cpp verdicts/stability.cpp verdicts/suspects.cpp)
 target_link_libraries(trainsoak_bench PUBLIC trainsoak_common)
 
 # Objects, not an archive: the linker must take our malloc and open although nothing here asks for them.

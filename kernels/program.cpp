@@ -143,6 +143,22 @@ float Program::control_milliseconds() {
   return target_->milliseconds_to(1);
 }
 
+std::optional<double> Program::exchange_milliseconds() {
+  constexpr int kPasses = 4;
+  const int64_t rows = target_->exchange_rows();
+  if (rows == 0) return std::nullopt;
+  float* from = reinterpret_cast<float*>(address(lowering_->control_cells())) +
+                target_->control_rows() * fused::Control::kColumns;
+  float* to = from + rows * kTile;
+  for (int pass = -2; pass < kPasses; ++pass) {  // the first two bring both buffers into cache
+    if (pass == 0) target_->mark(0);
+    target_->enqueue(fused::Exchange{from, to, rows});
+    std::swap(from, to);
+  }
+  target_->mark(1);
+  return target_->milliseconds_to(1);
+}
+
 void Program::fetch_state() {
   target_->download(address(lowering_->state()), std::as_writable_bytes(std::span(&state_, 1)));
 }

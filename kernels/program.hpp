@@ -50,6 +50,8 @@ class Program {
   // Runs a step by direct launch, and gives the milliseconds of each of its launches.
   [[nodiscard]] std::vector<float> profile(int step);
   [[nodiscard]] float control_milliseconds();
+  // Empty on a device that has no cores to pass data between.
+  [[nodiscard]] std::optional<double> exchange_milliseconds();
 
   [[nodiscard]] const TrainingState& state() const { return state_; }
   void set_state(const TrainingState& state);

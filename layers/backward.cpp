@@ -1,6 +1,7 @@
 #include "layers/backward.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace trainsoak {
 
@@ -14,15 +15,15 @@ void BackwardBuilder::append_to(Step& step) {
   }
   layer_ = step.operations.back().layer;
   std::get<Loss>(step.operations.back().what).gradient = new_contribution(step.logits);
-  for (auto operation = step.operations.rbegin(); operation != step.operations.rend(); ++operation) {
-    layer_ = operation->layer;
+  for (const Operation& operation : std::views::reverse(step.operations)) {
+    layer_ = operation.layer;
     std::visit(
         [&](const auto& op) {
           if constexpr (requires { op.output; }) {
             if (needs_gradient_[op.output]) differentiate(op);
           }
         },
-        operation->what);
+        operation.what);
   }
   step.operations.insert(step.operations.end(), emitted_.begin(), emitted_.end());
   emitted_.clear();

@@ -95,7 +95,7 @@ ForwardBuilder::Value ForwardBuilder::add_layers(const std::vector<Layer>& layer
   return x;
 }
 
-ForwardBuilder::Value ForwardBuilder::add_layer(const Layer& layer, Value x, bool after_relu) {
+ForwardBuilder::Value ForwardBuilder::add_layer(const Layer& layer, const Value& x, bool after_relu) {
   const bool needs_axes =
       layer.type == LayerType::conv || layer.type == LayerType::max_pool || layer.type == LayerType::global_avg_pool;
   if (needs_axes && x.sizes.empty()) {

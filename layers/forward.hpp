@@ -24,7 +24,7 @@ class ForwardBuilder {
   };
 
   Value add_layers(const std::vector<Layer>& layers, Value x);
-  Value add_layer(const Layer& layer, Value x, bool after_relu);
+  Value add_layer(const Layer& layer, const Value& x, bool after_relu);
   Value add_product(const Layer& layer, const Value& x);
   Value add_activation(const Layer& layer, const Value& x);
   Value add_batch_norm(const Layer& layer, const Value& x);

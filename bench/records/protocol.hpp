@@ -115,6 +115,7 @@ struct Burst {
   double flops = 0;
   int64_t first_step_done_ns = 0;  // on the machine's monotonic clock
   std::optional<double> control_ms{};
+  std::optional<double> exchange_ms{};
   std::optional<double> first_loss{};
   std::optional<double> mean_loss{};
   int64_t non_finite_losses = 0;

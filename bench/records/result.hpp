@@ -108,6 +108,7 @@ struct Point {
   double max_step_ms = 0;
   std::optional<double> control_ms{};
   std::optional<double> loss{};
+  std::optional<double> exchange_ms{};
   std::optional<int64_t> heap_low{}, heap_high{};
   std::optional<int64_t> rss_low{}, rss_high{};
   std::optional<int64_t> device_low{}, device_high{};                  // CUPTI
@@ -155,6 +156,7 @@ struct Case {
   std::optional<double> flops_per_s{};
   std::optional<double> first_step_s{};
   std::optional<double> control_ms{};
+  std::optional<double> exchange_ms{};  // the control's time to pass data between cores
   std::optional<int> control_version{};
   std::optional<double> neighbours{};  // cores that others kept busy, or other processes on the GPU
   Omitted<bool> throttled{};

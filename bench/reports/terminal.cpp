@@ -87,7 +87,7 @@ class Printer {
       if (check.summary.starts_with("Too short") && judged.status == Status::ok) {
         too_short[check.summary].push_back(check.name);
       } else if (verbose_ || (check.verdict > Verdict::pass && check.name != "stack") ||
-                 (check.name == "speed" && check.interval_low)) {
+                 (check.name == "speed" && check.interval_low) || check.cause) {
         lines.push_back(fmt::format("{} ({}): {}", check.name, name_of(check.verdict), check.summary));
         if (check.reproduce) lines.push_back("  " + *check.reproduce);
       }

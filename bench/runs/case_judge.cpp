@@ -8,15 +8,13 @@
 #include "bench/supervise/interrupt.hpp"
 #include "bench/supervise/turns.hpp"
 #include "bench/verdicts/comparison.hpp"
+#include "bench/verdicts/suspects.hpp"
 
 namespace trainsoak {
 namespace {
 
-constexpr int kRepeats = 2;
 constexpr double kLongestRepeatSeconds = 10;
 constexpr double kLeastSecondsInTurns = 15;
-
-bool is_suspect(const Check& check) { return check.cause == kSuspect; }
 
 // Whether every library under test that a platform has loaded is the very one in the record.
 bool has_libraries_of(const StackRecord& loaded, const StackRecord& record) {
@@ -123,24 +121,13 @@ void CaseJudge::measure_suspects_again(const Case& base, Measurement& now, std::
     // A short run cannot clear a peak that a long one reached.
     if (is_shorter && check.name == "peak_memory") check.cause.reset();
   }
-  for (int repeat = 0; repeat < kRepeats && std::ranges::any_of(checks, is_suspect); ++repeat) {
+  Suspects suspects(checks);
+  while (suspects.want_another()) {
     progress_.activity("measuring a suspect again");
-    const Case second = soak(again, *now.platform);
-    if (second.status != Status::ok) return;
-    for (Check& fresh : compare_cases(base, second, noise)) {
-      const auto old = std::ranges::find(checks, fresh.name, &Check::name);
-      if (old == checks.end() || !is_suspect(*old) || is_suspect(fresh)) continue;
-      fresh.summary += fmt::format(". This is measurement {}; the first showed {:+.1f}%", repeat + 2,
-                                   old->change_percent.value_or(0));
-      *old = std::move(fresh);
-    }
+    const Case next = soak(again, *now.platform);
+    next.status == Status::ok ? suspects.take(compare_cases(base, next, noise)) : suspects.give_up(next);
   }
-  for (Check& check : checks) {
-    if (!is_suspect(check)) continue;
-    check.verdict = Verdict::fail;
-    check.cause.reset();
-    check.summary += fmt::format(". Seen in {} measurements out of {}", kRepeats + 1, kRepeats + 1);
-  }
+  suspects.conclude();
 }
 
 void CaseJudge::compare_with_stack(Measurement& base, Measurement& now) {
@@ -159,6 +146,7 @@ void CaseJudge::compare_with_stack(Measurement& base, Measurement& now) {
   put_check(now.record, take_turns(base.spec.job, *base.platform, partner, now));
   // The pairs have started each stack many times.
   Check startup = compare_startup(partner, now.record);
+  if (is_suspect(startup)) startup.verdict = Verdict::fail;
   startup.cause.reset();
   put_check(now.record, startup);
   measure_suspects_again(base.record, now, std::nullopt);

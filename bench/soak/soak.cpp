@@ -78,7 +78,7 @@ Burst Soak::run_burst(int steps, bool with_control) {
   recorded_ = 0;
   const auto run = [&] {
     run_steps(steps, burst);
-    if (with_control) burst.control_ms = program().control_milliseconds();
+    if (with_control) time_control(burst);
   };
   if (job_.scenario == Scenario::refit) {
     run_cycle(steps, with_control, burst);
@@ -100,11 +100,16 @@ void Soak::run_cycle(int steps, bool with_control, Burst& burst) {
     run_steps(std::min(stop, steps) - recorded_, burst);
     if (stop <= steps) burst.checkpoints.push_back(checkpoint(stop));
   }
-  if (with_control) burst.control_ms = program().control_milliseconds();
+  if (with_control) time_control(burst);
   burst.device_with_model = backend_.sample_memory();
   trainer_.reset();
   faults_.leak();
   malloc_trim(0);  // pages that the allocator merely keeps are no leak
+}
+
+void Soak::time_control(Burst& burst) {
+  burst.control_ms = program().control_milliseconds();
+  burst.exchange_ms = program().exchange_milliseconds();
 }
 
 void Soak::run_steps(int steps, Burst& burst) {
@@ -138,7 +143,7 @@ void Soak::run_steps(int steps, Burst& burst) {
   }
 }
 
-void Soak::note_losses(std::span<const StepRecord> records, Burst& burst) {
+void Soak::note_losses(std::span<const StepRecord> records, Burst& burst) const {
   double sum = 0;
   int64_t step = steps_done_ - std::ssize(records);
   for (const StepRecord& record : records) {

@@ -28,7 +28,8 @@ class Soak {
   void build();
   void run_steps(int steps, Burst& burst);
   void run_cycle(int steps, bool with_control, Burst& burst);
-  void note_losses(std::span<const StepRecord> records, Burst& burst);
+  void time_control(Burst& burst);
+  void note_losses(std::span<const StepRecord> records, Burst& burst) const;
   [[nodiscard]] Checkpoint checkpoint(int step);
 
   Job job_;

@@ -23,7 +23,7 @@ std::string variable(const char* name) {
 }
 
 fs::path cache_folder() {
-  if (const std::string chosen = variable("TRAINSOAK_CACHE"); !chosen.empty()) return chosen;
+  if (std::string chosen = variable("TRAINSOAK_CACHE"); !chosen.empty()) return chosen;
   const std::string base = variable("XDG_CACHE_HOME");
   return fs::path(base.empty() ? variable("HOME") + "/.cache" : base) / "trainsoak";
 }

@@ -20,6 +20,7 @@ void merge(Point& into, const Point& later, double share) {
   into.step_ms = average(into.step_ms, later.step_ms);
   into.max_step_ms = std::max(into.max_step_ms, later.max_step_ms);
   blend(into.control_ms, later.control_ms, average);
+  blend(into.exchange_ms, later.exchange_ms, average);
   blend(into.loss, later.loss, average);
   blend(into.throttle_reasons, later.throttle_reasons, std::bit_or());
   for (const auto low : {&Point::heap_low, &Point::rss_low, &Point::device_low, &Point::device_process_low,
@@ -57,6 +58,7 @@ void Recorder::add(const Burst& burst, const MemorySample& memory, const GpuRead
     max_step_ms_ = std::max(max_step_ms_.value_or(0), time);
   }
   if (burst.control_ms) control_ms_.add(*burst.control_ms);
+  if (burst.exchange_ms) exchange_ms_.add(*burst.exchange_ms);
   if (gpu.processes) gpu_processes_.add(static_cast<double>(std::max<int64_t>(*gpu.processes, 1)));
   if (bursts_++ == 0) loss_.first = burst.first_loss;
   loss_.last = burst.mean_loss;
@@ -76,7 +78,8 @@ void Recorder::add(const Burst& burst, const MemorySample& memory, const GpuRead
   if (!non_finite_) non_finite_ = burst.non_finite;
   check_replay(burst.checkpoints);
 
-  Point point{steps_, seconds_, median(times), std::ranges::max(burst.step_ms), burst.control_ms, burst.mean_loss};
+  Point point{steps_,           seconds_,        median(times),    std::ranges::max(burst.step_ms),
+              burst.control_ms, burst.mean_loss, burst.exchange_ms};
   point.heap_low = point.heap_high = memory.heap;
   point.rss_low = point.rss_high = memory.rss;
   point.device_low = point.device_high = memory.device.allocated;
@@ -137,6 +140,7 @@ void Recorder::fill(Case& soaked) const {
   soaked.samples_per_s = static_cast<double>(samples_) / seconds_at_median;
   soaked.flops_per_s = flops_ / seconds_at_median;
   soaked.control_ms = control_ms_.quantile(0.5);
+  soaked.exchange_ms = exchange_ms_.quantile(0.5);
   if (const auto processes = gpu_processes_.quantile(0.5)) soaked.neighbours = std::round(*processes) - 1;
   // NVML may flag one reading while the clocks merely change.
   if (series_.front().throttle_reasons) soaked.throttled = throttled_readings_ >= 2;

@@ -41,6 +41,7 @@ class Recorder {
   bool averages_units_;  // steps of different shapes have no meaningful median
   Histogram step_ms_;
   Histogram control_ms_;
+  Histogram exchange_ms_;
   Histogram gpu_processes_;
   std::optional<double> max_step_ms_;
   int64_t steps_ = 0;

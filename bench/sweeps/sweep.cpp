@@ -102,8 +102,8 @@ void initialize(const Sweep& sweep) {
   if (count > 1)
     throw InputError(fmt::format("{}: Google Benchmark takes no such flag, or wants it as --flag=value", arguments[1]));
   // It would publish the host's real name, and has no setting for it.
-  const_cast<std::string&>(benchmark::SystemInfo::Get().name) =
-      sweep.host;  // NOLINT(cppcoreguidelines-pro-type-const-cast)
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast)
+  const_cast<std::string&>(benchmark::SystemInfo::Get().name) = sweep.host;
   for (const auto& [key, value] : sweep.context) benchmark::AddCustomContext(key, value);
 }
 

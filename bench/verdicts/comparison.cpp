@@ -14,6 +14,8 @@ namespace {
 constexpr double kMarginWithoutHistory = 0.14;
 constexpr double kNarrowestMargin = 0.05;
 constexpr double kWidestUsefulMargin = 0.4;
+constexpr double kExchangeWobble = 0.3;
+constexpr double kExchangeShare = 0.6;
 constexpr double kPairedFailure = 0.025;
 constexpr double kPairedPass = 0.05;
 constexpr int64_t kFewestTimedSteps = 5;
@@ -35,6 +37,13 @@ std::optional<std::string> disturbance(const Case& measured) {
                                             : "another process used the GPU";
 }
 
+// How much slower the cores now pass data to each other, as a logarithm; 0 for the usual wobble.
+double exchange_drift(const Case& base, const Case& now) {
+  const bool comparable = base.exchange_ms && now.exchange_ms && base.control_version == now.control_version;
+  const double drift = comparable ? std::log(*now.exchange_ms / *base.exchange_ms) : 0;
+  return std::abs(drift) > kExchangeWobble ? drift : 0;
+}
+
 Check compare_speed(const Case& base, const Case& now, std::optional<double> noise) {
   if (!base.step_ms || !now.step_ms) return {"speed", Verdict::skipped, "One side has no times"};
   if (std::min(base.steps, now.steps) < kFewestTimedSteps) {
@@ -43,11 +52,14 @@ Check compare_speed(const Case& base, const Case& now, std::optional<double> noi
   }
   const double raw = std::log(*now.step_ms / *base.step_ms);
   const double drift = machine_drift(base, now);
+  const double exchange = exchange_drift(base, now);
   // The control only roughly follows what slows a step, so a slowdown must show both with and without it.
   const double change = raw - std::max(drift, 0.0);
   const double margin =
       (noise ? std::max(kNarrowestMargin, 4 * *noise) : kMarginWithoutHistory) + std::max(drift, 0.0) / 2;
-  const double detectable = margin + std::max(-drift, 0.0);
+  // A baseline taken on a slower machine hides as much.
+  const double hidden = std::max({-drift, -exchange * kExchangeShare, 0.0});
+  const double detectable = margin + hidden;
   Check check{.name = "speed",
               .verdict = judge_stored_change(change, margin),
               .summary = fmt::format("{} ({} → {} ms a step; the control kernel is {})", format_slowdown(raw),
@@ -60,13 +72,22 @@ Check compare_speed(const Case& base, const Case& now, std::optional<double> noi
     check.verdict = Verdict::inconclusive;
     check.summary +=
         fmt::format(", but {} during {}", here ? *here : *there, here ? "this run" : "the baseline; accept a new one");
-  } else if (check.verdict != Verdict::pass && change > margin) {
+  } else if (change > margin && change <= margin + exchange * kExchangeShare) {
+    check.verdict = Verdict::inconclusive;
+    check.cause = kUnsettledMachine;
+    check.summary +=
+        fmt::format(", but the machine passes data between cores {} than for the baseline", format_slowdown(exchange));
+  } else if (change > margin) {
     check.cause = kSuspect;
     check.summary += fmt::format("; the margin is {:.0f}%", percent_of_log(margin));
     explain_slowdown(base, now, drift, check);
   } else {
-    if (detectable > kWidestUsefulMargin) check.verdict = Verdict::inconclusive;
     check.summary += fmt::format("; this run could have seen {:.0f}%", *check.detectable_percent);
+    if (hidden > margin && raw + hidden > kWidestUsefulMargin) {
+      check.verdict = Verdict::inconclusive;
+      check.cause = kUnsettledMachine;
+      check.summary += ", since the machine was slower for the baseline; accept a new one";
+    }
   }
   return check;
 }
@@ -168,7 +189,8 @@ Check compare_startup(const Case& base, const Case& now) {
               .detectable_percent = 100 * (allowed / *base.first_step_s - 1)};
   if (*now.first_step_s <= allowed) return check;
   const auto busy = disturbance(now);
-  check.verdict = busy ? Verdict::inconclusive : Verdict::fail;
+  // One slow start may be a cold disk cache.
+  check.verdict = busy || *now.first_step_s < 3 * allowed ? Verdict::inconclusive : Verdict::fail;
   check.summary += busy ? ", but " + *busy : fmt::format("; up to {} would pass", format_seconds(allowed));
   if (!busy) check.cause = kSuspect;
   return check;

@@ -8,6 +8,8 @@ namespace trainsoak {
 
 // The cause of a check that one more measurement could settle.
 constexpr const char* kSuspect = "suspect";
+// The same, but however often it is seen it does not fail: the machine could be behind it.
+constexpr const char* kUnsettledMachine = "machine";
 
 bool same_hardware(const Hardware& a, const Hardware& b);
 // Whether a case may stand as a base: empty if so, else the reason.

@@ -65,7 +65,8 @@ std::optional<Growth> steady_rise(Levels settled, Levels end, double floor, bool
   const double jitter = jitter_of(end);
   const Levels earlier = settled.first(settled.size() - end.size());
   const bool has_stopped = end.back().low - last.low + jitter < rate * (end.back().x - last.x) / 3;
-  if (size - largest_rise < std::max(floor, 2 * jitter) || has_stopped || !tops_the_past(earlier, end, last.low - size / 2)) {
+  if (size - largest_rise < std::max(floor, 2 * jitter) || has_stopped ||
+      !tops_the_past(earlier, end, last.low - size / 2)) {
     return std::nullopt;
   }
 

@@ -50,6 +50,9 @@ class CpuTarget final : public HostTarget {
   // A gradient is applied while it is still in cache, and its memory serves the next one.
   [[nodiscard]] int64_t update_batch_bytes() const override { return 64 << 10; }
   [[nodiscard]] int64_t control_rows() const override { return int64_t{16} * omp_get_max_threads(); }
+  [[nodiscard]] int64_t exchange_rows() const override {
+    return omp_get_max_threads() > 1 ? int64_t{8} * omp_get_max_threads() : 0;
+  }
 
   std::vector<float> to_stored(TensorId parameter, std::vector<float> values) override {
     return products_.reorder_on_host(parameter, std::move(values), true);
@@ -67,7 +70,9 @@ class CpuTarget final : public HostTarget {
   void enqueue(const Kernel& kernel) override {
     constexpr int64_t kCellsWorthThreads = 1024;
     const Grid grid = std::visit([](const auto& body) { return body.grid(); }, kernel);
-    const RowRunner run = std::holds_alternative<fused::Control>(kernel) ? control_runner_ : runner_;
+    const bool is_control =
+        std::holds_alternative<fused::Control>(kernel) || std::holds_alternative<fused::Exchange>(kernel);
+    const RowRunner run = is_control ? control_runner_ : runner_;
     if (grid.rows == 1 || grid.rows * grid.columns < kCellsWorthThreads) {
       run(kernel, 0, grid.rows);
       return;

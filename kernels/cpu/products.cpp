@@ -77,8 +77,8 @@ struct Operands {
 // NOLINTBEGIN(cppcoreguidelines-slicing): oneDNN's descriptor classes are handles that differ in constructors alone
 dnnl::primitive_desc describe_fully_connected(Pass pass, const Operands& x, const dnnl::primitive_attr& attr,
                                               const dnnl::engine& engine) {
-  const dnnl::inner_product_forward::primitive_desc forward(engine, dnnl::prop_kind::forward_training, x.input,
-                                                            x.weights, x.bias, x.output, attr);
+  dnnl::inner_product_forward::primitive_desc forward(engine, dnnl::prop_kind::forward_training, x.input, x.weights,
+                                                      x.bias, x.output, attr);
   if (pass == Pass::forward) return forward;
   if (pass == Pass::data_gradient) {
     return dnnl::inner_product_backward_data::primitive_desc(engine, x.input, x.weights, x.output, forward, attr);
@@ -94,9 +94,8 @@ dnnl::primitive_desc describe_convolution(const Product& product, const Operands
   const Dims gaps = per_axis({}, window, &Axis::dilation, 1);
   const Dims padding = per_axis({}, window, &Axis::padding);
   constexpr auto kDirect = dnnl::algorithm::convolution_direct;
-  const dnnl::convolution_forward::primitive_desc forward(engine, dnnl::prop_kind::forward_training, kDirect, x.input,
-                                                          x.weights, x.bias, x.output, stride, gaps, padding, padding,
-                                                          attr);
+  dnnl::convolution_forward::primitive_desc forward(engine, dnnl::prop_kind::forward_training, kDirect, x.input,
+                                                    x.weights, x.bias, x.output, stride, gaps, padding, padding, attr);
   if (product.pass == Pass::forward) return forward;
   if (product.pass == Pass::weight_gradient) {
     return dnnl::convolution_backward_weights::primitive_desc(engine, kDirect, x.input, x.weight_gradient, x.bias,
@@ -209,6 +208,7 @@ void Products::emit(const dnnl::primitive_desc_base& description, std::vector<Ar
   lowering.emit_library(name, workspace, buffers, [=, this](const Addresses& at) -> Call {
     std::vector<dnnl::memory> memories;
     std::vector<dnnl_exec_arg_t> bound;  // the C call, since the C++ one builds this list anew each time
+    bound.reserve(arguments.size());
     for (const Argument& argument : arguments) {
       bound.push_back({argument.name, memories.emplace_back(argument.layout, engine_, at(argument.buffer).data).get()});
     }

@@ -14,7 +14,7 @@ constexpr const char* kH100Profile = R"({"deviceVer": 900, "multiProcessorCount"
   "maxThreadsPerSM": 2048, "maxBlockSize": [1024, 1024, 64], "maxGridSize": [2147483647, 65535, 65535],
   "totalGlobalMem": 85017493504, "l2CacheSize": 52428800, "smClockRateKHz": 1980000, "memClockRateKHz": 2619000,
   "supportCoopLaunch": 1, "pciDeviceId": 0, "isTccDriver": 0, "cudaDeviceId": 0, "driverVer": 13000,
-  "deviceName": "NVIDIA H100 80GB HBM3"})";
+  "memoryBusWidth": 5120, "deviceName": "NVIDIA H100 80GB HBM3"})";
 
 class PlanningTarget final : public PlannedTarget<HostTarget> {
  public:
@@ -42,7 +42,15 @@ class PlanningTarget final : public PlannedTarget<HostTarget> {
 
 class PlanningBackend final : public Backend {
  public:
-  explicit PlanningBackend(const std::string& profile) : profile_(profile == "h100" ? kH100Profile : profile) {}
+  explicit PlanningBackend(const std::string& profile) : profile_(profile == "h100" ? kH100Profile : profile) {
+    try {
+      const Convolutions trial(profile_, false);
+    } catch (const DeviceError& error) {
+      throw Unsupported(
+          std::string("its cuDNN does not take the GPU's profile; save one with this cuDNN or a later one (") +
+          error.what() + ")");
+    }
+  }
 
   DeviceDescription describe() override { return {.libraries = library_versions()}; }
   std::optional<std::string> lacks(Precision /*precision*/) override { return std::nullopt; }

@@ -34,4 +34,22 @@ struct Control {
   }
 };
 
+// The control's other half: each thread reads what another has just written. When a hypervisor moves two cores onto
+// different dies, a step can take half as long again while the arithmetic above takes no longer.
+struct Exchange {
+  static constexpr const char* kName = "exchange";
+  const float* from = nullptr;
+  float* to = nullptr;
+  int64_t rows = 0;
+
+  [[nodiscard]] Grid grid() const { return {rows, kTile}; }
+
+  template <class Columns>
+  TRAINSOAK_KERNEL void operator()(int64_t row, Columns columns) const {
+    columns(kTile, [&]<class V>(V, int64_t column) {
+      V::load(from, (rows - 1 - row) * kTile + column).store(to, row * kTile + column);
+    });
+  }
+};
+
 }  // namespace trainsoak::fused

@@ -29,7 +29,8 @@ Lowering::Lowering(const Graph& graph, const CompileOptions& options, Target& ta
   add_tensor_buffers();
   state_ = add_buffer(sizeof(TrainingState), DataType::u8, true);
   non_finite_ = add_buffer(std::ssize(parameters_) * int64_t{sizeof(NonFiniteSteps)}, DataType::u8, true);
-  control_cells_ = add_buffer(target.control_rows() * fused::Control::kColumns, DataType::f32, true);
+  control_cells_ = add_buffer(target.control_rows() * fused::Control::kColumns + 2 * target.exchange_rows() * kTile,
+                              DataType::f32, true);
   for (const Step& step : graph.steps) lower(step);
 }
 

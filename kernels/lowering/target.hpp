@@ -38,6 +38,7 @@ class Target {
   // Gradients wait until this many bytes of them can be applied in one launch.
   [[nodiscard]] virtual int64_t update_batch_bytes() const = 0;
   [[nodiscard]] virtual int64_t control_rows() const = 0;
+  [[nodiscard]] virtual int64_t exchange_rows() const { return 0; }
 
   // Between the graph's order of a parameter's elements and the stored one.
   virtual std::vector<float> to_stored(TensorId /*parameter*/, std::vector<float> values) { return values; }

@@ -3,6 +3,7 @@
 #include "bench/verdicts/baseline.hpp"
 #include "bench/verdicts/comparison.hpp"
 #include "bench/verdicts/stability.hpp"
+#include "bench/verdicts/suspects.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace trainsoak::testing {
@@ -19,6 +20,7 @@ Case measured(double step_ms = 10, double control_ms = 1) {
           .step_ms = step_ms,
           .first_step_s = 0.1,
           .control_ms = control_ms,
+          .exchange_ms = 0.01,
           .memory = {.planned_bytes = 100 << 20, .peak_rss_bytes = 200 << 20, .mapped_rss_bytes = 50 << 20},
           .layers = {{1, Pass::forward, "layer 1", "n=1,c=2,k=3", "eng1", 0, 8},
                      {7, Pass::weight_gradient, "layer 7, conv", "n=4,c=5,k=6", "eng65", 1024, step_ms - 8}}};
@@ -65,6 +67,19 @@ TEST(StoredSpeed, IsUndecidedOnADisturbedMachine) {
   EXPECT_EQ(check_of("speed", now).verdict, Verdict::inconclusive);
 }
 
+TEST(StoredSpeed, IsUndecidedWhenTheCoresHaveMovedApartOrTogether) {
+  const auto verdict = [](double step_ms, double exchange_ms) {
+    Case now = measured(step_ms);
+    now.exchange_ms = exchange_ms;
+    return check_of("speed", now).verdict;
+  };
+  EXPECT_EQ(verdict(15.5, 0.025), Verdict::inconclusive);
+  EXPECT_EQ(verdict(10.5, 0.025), Verdict::pass);
+  EXPECT_EQ(verdict(30, 0.025), Verdict::fail);
+  EXPECT_EQ(verdict(6.5, 0.004), Verdict::pass);
+  EXPECT_EQ(verdict(10, 0.004), Verdict::inconclusive);
+}
+
 TEST(StoredSpeed, NamesTheLayerPassAndEngine) {
   Case now = measured(16);
   now.layers[1].implementation = "eng34";
@@ -74,6 +89,19 @@ TEST(StoredSpeed, NamesTheLayerPassAndEngine) {
                   "layer 7, conv, weight gradient: 4.0× slower, 100% of the change; engine eng65 → eng34; workspace 1 "
                   "KiB → 128 MiB"));
   EXPECT_TRUE(has(check.reproduce.value_or(""), "trainsoak layers --shape n=4,c=5,k=6 --device cuda:0"));
+}
+
+TEST(Suspects, FailOnlyWhenSeenEveryTime) {
+  const auto verdict = [](const std::vector<double>& times) {
+    Case first{.checks = compare_cases(measured(), measured(times[0]))};
+    Suspects suspects(first.checks);
+    for (size_t i = 1; suspects.want_another(); ++i) suspects.take(compare_cases(measured(), measured(times.at(i))));
+    suspects.conclude();
+    return find_check(first, "speed")->verdict;
+  };
+  EXPECT_EQ(verdict({10}), Verdict::pass);
+  EXPECT_EQ(verdict({20, 20, 10}), Verdict::pass);
+  EXPECT_EQ(verdict({12, 12, 12}), Verdict::fail);
 }
 
 TEST(Memory, FailsAboveOnePercentButNotForPagesOfFiles) {

@@ -43,7 +43,7 @@ inline ::testing::AssertionResult has(const std::string& text, const std::string
 
 // Holds if `action` throws an InputError whose message has `part` in it.
 template <class Action>
-::testing::AssertionResult refuses(Action action, const std::string& part) {
+::testing::AssertionResult refuses(const Action& action, const std::string& part) {
   try {
     action();
   } catch (const InputError& error) {

@@ -25,6 +25,7 @@ class Command : public ::testing::Test {
     scratch_.write("script", fmt::format("export PATH={}/bin:$PATH TRAINSOAK_LOCKS=$PWD TRAINSOAK_CACHE=$PWD/cache "
                                          "TMPDIR=$PWD CUDA_VISIBLE_DEVICES=\n{}",
                                          TRAINSOAK_BUILD, script));
+    // NOLINTNEXTLINE(bugprone-command-processor): these tests are shell scripts
     const int status = std::system(fmt::format("cd {} && bash script >printed 2>&1", scratch_.path().string()).c_str());
     printed_ = read_file(scratch_ / "printed", 16);
     return WEXITSTATUS(status);

@@ -23,7 +23,7 @@ std::string read_profile(const std::string& gpu) {
   if (!std::filesystem::exists(gpu))
     throw InputError(
         fmt::format("--gpu: {:?} is neither h100 nor a file; `trainsoak doctor` saves a GPU's profile", gpu));
-  const std::string text = read_file(gpu, 1);
+  std::string text = read_file(gpu, 1);
   std::ignore = JsonField::parse(text, gpu).at("deviceVer").integer(1);
   return text;
 }
@@ -49,9 +49,26 @@ void count_engine_changes(const Case& base, Case& now) {
     ++passes;
     changed += now.layers[i].implementation == base.layers[i].implementation ? 0 : 1;
   }
-  if (passes > 0)
+  if (changed > 0)
     put_check(now, {"engines", Verdict::pass,
-                    fmt::format("{} of {} convolution passes get another engine or other knobs", changed, passes)});
+                    fmt::format("{} of {} convolution passes get another engine or other knobs", changed, passes),
+                    "changed"});
+}
+
+std::vector<Platform> find_planners(const Options& options, const std::string& profile, Result& result,
+                                    ProgressLine& progress) {
+  std::vector<Platform> platforms;
+  for (const Stack& stack : options.devices.stacks) {
+    Platforms found = find_described_gpu(stack, std::filesystem::path(options.gpu).stem(), profile);
+    if (found.found.empty()) {
+      result.notes.push_back(
+          {Verdict::inconclusive, fmt::format("The stack {} cannot plan: {}", stack.label, found.why_none)});
+      if (platforms.empty()) break;  // there is no base
+      continue;
+    }
+    progress.say(describe(platforms.emplace_back(std::move(found.found.front()))));
+  }
+  return platforms;
 }
 
 }  // namespace
@@ -71,17 +88,7 @@ int plan(const Options& options) {
   ProgressLine progress;
   catch_interrupts();
 
-  std::vector<Platform> platforms;
-  for (const Stack& stack : options.devices.stacks) {
-    Platforms found = find_described_gpu(stack, std::filesystem::path(options.gpu).stem(), profile);
-    if (found.found.empty()) {
-      result.notes.push_back(
-          {Verdict::inconclusive, fmt::format("The stack {} cannot plan: {}", stack.label, found.why_none)});
-      if (platforms.empty()) break;  // there is no base
-      continue;
-    }
-    progress.say(describe(platforms.emplace_back(std::move(found.found.front()))));
-  }
+  const std::vector<Platform> platforms = find_planners(options, profile, result, progress);
   for (CaseSpec& spec : specs) {
     spec.purpose = "plan";
     const size_t base = result.cases.size();

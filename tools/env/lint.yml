@@ -3,6 +3,7 @@ channels: [conda-forge, nodefaults]
 dependencies:
   - clang-format=22.1
   - clang-tools=22.1
+  - clang=22.1
   - shellcheck
   - ruff
   - mypy

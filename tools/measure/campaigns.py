@@ -3,6 +3,7 @@
 
 import argparse
 import concurrent.futures
+import itertools
 import os
 import shutil
 import statistics
@@ -64,9 +65,10 @@ def decay() -> None:
 
 def clean_runs(count: int) -> list[Record]:
     workloads = ["mlp-small", "convnet", "mlp-small", "mobilenet"]
+    cases = itertools.cycle(itertools.product(workloads, ["fp32", "bf16"], SCENARIOS))
     return [
-        run(f"run {workloads[n // 5 % 4]} --scenario {SCENARIOS[n % 5]} --precision {['fp32', 'bf16'][n // 10 % 2]} --seed {n}")
-        for n in range(count)
+        run(f"run {workload} --scenario {scenario} --precision {precision} --seed {seed}")
+        for seed, (workload, precision, scenario) in enumerate(itertools.islice(cases, count))
     ]
 
 
@@ -91,7 +93,8 @@ def overhead() -> None:
             case = run(f"run mlp-small --steps {steps}", store=store)["cases"][0]
             size = sum(entry.stat().st_size for entry in os.scandir(f"{store}/runs"))
         share = 100 * (case["seconds"] / case["stepping_seconds"] - 1)
-        print(f"{steps} steps: {share:.2f}% added; worker {case['memory']['peak_rss_bytes'] >> 10} KiB; result {size >> 10} KiB")
+        peak = case["memory"]["peak_rss_bytes"]
+        print(f"{steps} steps: {share:.2f}% added; worker {peak >> 10} KiB; result {size >> 10} KiB", flush=True)
 
 
 def stored() -> None:
@@ -132,7 +135,9 @@ def slower_stack() -> None:
 
 
 if __name__ == "__main__":
-    campaigns = {each.__name__: each for each in (faults, decay, clean, busy, overhead, stored, same_stacks, slower_stack)}
+    campaigns = {
+        each.__name__: each for each in (faults, decay, clean, busy, overhead, stored, same_stacks, slower_stack)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="+", choices=campaigns)
     for name in parser.parse_args().names:

@@ -1,0 +1,62 @@
+#include "bench/verdicts/suspects.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "bench/verdicts/comparison.hpp"
+
+namespace trainsoak {
+namespace {
+
+constexpr int kSightings = 3;
+constexpr int kMostMeasurements = 5;
+
+}  // namespace
+
+bool is_suspect(const Check& check) {
+  return is_comparison(check.name) && (check.cause == kSuspect || check.cause == kUnsettledMachine);
+}
+
+Suspects::Suspects(std::vector<Check>& checks) : checks_(checks) {
+  for (const Check& check : checks) sightings_[check.name] = check.cause == kSuspect ? 1 : 0;
+}
+
+bool Suspects::is_open(const Check& check) const { return is_suspect(check) && sightings_.at(check.name) < kSightings; }
+
+bool Suspects::want_another() const {
+  return measurements_ < kMostMeasurements &&
+         std::ranges::any_of(checks_, [&](const Check& check) { return is_open(check); });
+}
+
+void Suspects::take(std::vector<Check> fresh_checks) {
+  ++measurements_;
+  for (Check& fresh : fresh_checks) {
+    const auto old = std::ranges::find(checks_, fresh.name, &Check::name);
+    if (old == checks_.end() || !is_open(*old) || fresh.cause == kUnsettledMachine) continue;
+    if (fresh.cause == kSuspect && sightings_[fresh.name]++ > 0) continue;
+    fresh.summary += fmt::format(". This is measurement {}; the first showed {:+.1f}%", measurements_,
+                                 old->change_percent.value_or(0));
+    *old = std::move(fresh);
+  }
+}
+
+void Suspects::give_up(const Case& unfinished) {
+  for (Check& check : checks_) {
+    if (!is_open(check)) continue;
+    check.verdict = unfinished.verdict == Verdict::fail ? Verdict::fail : Verdict::inconclusive;
+    check.cause.reset();
+    check.summary += ". Another measurement did not finish: " + unfinished.reason.value_or("");
+  }
+}
+
+void Suspects::conclude() {
+  for (Check& check : checks_) {
+    if (check.cause != kSuspect) continue;
+    check.verdict = sightings_[check.name] < kSightings ? Verdict::inconclusive : Verdict::fail;
+    check.cause.reset();
+    check.summary += fmt::format(". Seen in {} of {} measurements", sightings_[check.name], measurements_);
+  }
+}
+
+}  // namespace trainsoak

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "bench/records/result.hpp"
+
+namespace trainsoak {
+
+// Whether another measurement could settle this check against a base.
+bool is_suspect(const Check& check);
+
+// Settles a case's suspect checks by further measurements. One that clears a check is enough, and it takes three
+// sightings to fail. One that the machine may have spoiled counts neither way.
+class Suspects {
+ public:
+  explicit Suspects(std::vector<Check>& checks);
+
+  [[nodiscard]] bool want_another() const;
+  void take(std::vector<Check> fresh_checks);
+  // For a measurement that did not finish.
+  void give_up(const Case& unfinished);
+  void conclude();
+
+ private:
+  [[nodiscard]] bool is_open(const Check& check) const;
+
+  std::vector<Check>& checks_;
+  std::map<std::string, int> sightings_;
+  int measurements_ = 1;
+};
+
+}  // namespace trainsoak

@@ -11,7 +11,7 @@ add_custom_target(stamp
           -DVERSION=${PROJECT_VERSION} "-DCOMPILER=${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
           -P ${PROJECT_SOURCE_DIR}/tools/cmake/stamp.cmake
   BYPRODUCTS ${CMAKE_CURRENT_BINARY_DIR}/build.cpp
-  COMMENT ""
+  COMMENT "Noting the commit"
   VERBATIM)
 
 # What both the parent and its workers use. The commit is not in it, so a worker's build id changes only with its code.
@@ -53,7 +53,11 @@ if(NOT TRAINSOAK_SANITIZE)
   add_worker(trainsoak-worker-cpu soak/cpu_main.cpp trainsoak_cpu)
   add_dependencies(programs trainsoak-worker-cpu)
 endif()
-foreach(major IN LISTS TRAINSOAK_CUDA_MAJORS)
+foreach(major 12 13)
+  if(NOT major IN_LIST TRAINSOAK_CUDA_MAJORS)
+    file(REMOVE ${TRAINSOAK_LIBEXEC}/trainsoak-worker-cuda${major})  # left by an earlier configuration
+    continue()
+  endif()
   add_worker(trainsoak-worker-cuda${major} soak/cuda_main.cpp trainsoak_cuda${major})
   add_dependencies(programs trainsoak-worker-cuda${major})
 endforeach()

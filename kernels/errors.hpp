@@ -9,6 +9,11 @@ struct Unsupported : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
+// No choice of libraries would help.
+struct NoGpu : Unsupported {
+  using Unsupported::Unsupported;
+};
+
 struct OutOfMemory : std::runtime_error {
   using runtime_error::runtime_error;
 };

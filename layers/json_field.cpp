@@ -116,7 +116,7 @@ std::vector<std::string> JsonField::keys() const {
 void JsonField::allow_only(const std::vector<std::string>& keys) const {
   for (const std::string& key : this->keys()) {
     if (std::ranges::find(keys, key) != keys.end()) continue;
-    fail(fmt::format("unknown key {:.60?}; the keys here are {}", key, fmt::join(keys, ", ")));
+    fail(fmt::format("unknown key {:?}; the keys here are {}", key.substr(0, 60), fmt::join(keys, ", ")));
   }
 }
 

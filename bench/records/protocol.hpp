@@ -89,6 +89,7 @@ struct Survey {
   std::map<std::string, std::string> libraries{};
   int devices = 0;
   std::string why_none{};
+  bool has_no_gpu = false;
 };
 
 struct Compiled {

@@ -106,7 +106,8 @@ std::string without_paths(const std::string& text) {
   std::string kept;
   for (size_t at = 0; at < text.size(); ++at) {
     if (text[at] == '/' && (at == 0 || std::string_view(" '\"(=").find(text[at - 1]) != std::string_view::npos)) {
-      at = text.rfind('/', text.find_first_of(" '\"\n", at));
+      const bool is_quoted = at > 0 && text[at - 1] == '"';
+      at = text.rfind('/', text.find_first_of(is_quoted ? "\"" : " '\"\n", at));
     } else {
       kept += text[at];
     }

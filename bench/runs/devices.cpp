@@ -48,7 +48,7 @@ class Finder {
   void report_absence(const std::string& device, const Stack& stack, const Platforms& platforms, bool matters) {
     const std::string& why = platforms.why_none;
     // A stack that holds both kinds of library may well be meant for the CPU, on a machine with no GPU.
-    const bool stack_is_unusable = !stack.is_default() && !(stack.has_onednn() && why.starts_with("no "));
+    const bool stack_is_unusable = !stack.is_default() && !(stack.has_onednn() && platforms.has_no_gpu);
     if (matters || stack_is_unusable || device == "cpu" || !platforms.broken.empty()) {
       const std::string subject = stack.is_default()
                                       ? device + " cannot be used"

@@ -23,13 +23,13 @@
 namespace trainsoak {
 namespace {
 
-// Best effort: it allocates, and if that hangs the parent's watchdog ends it.
+// Best effort: it allocates, and the alarm ends the worker if that hangs.
 void report_last_place(int signal) {
   constexpr size_t kHandlerFrames = 2;
+  alarm(2);
   std::array<void*, 48> frames{};
   const size_t depth = std::max<size_t>(backtrace(frames.data(), frames.size()), kHandlerFrames);
   const CallSite site = identify(std::span(frames).first(depth).subspan(kHandlerFrames));
-  alarm(2);
   send_line(kWorkerSocket,
             to_line(Reply{.text = fmt::format("{} ({})", site.library, site.function), .is_last_word = true}));
   std::ignore = std::raise(signal);
@@ -83,6 +83,7 @@ class Server {
       survey.devices = entry_.count_devices();
     } catch (const Unsupported& reason) {
       survey.why_none = reason.what();
+      survey.has_no_gpu = dynamic_cast<const NoGpu*>(&reason) != nullptr;
     }
     return survey;
   }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "bench/probes/host.hpp"
 #include "bench/probes/nvml.hpp"
 #include "bench/records/hash.hpp"
@@ -62,35 +64,43 @@ Platform opened(Platform platform, const std::string& device, int ordinal) {
   return platform;
 }
 
+using UseWorker = std::function<void(Platform, const Survey&, Platforms&)>;
+
+void try_cuda_worker(int major, const Stack& stack, const std::string& label, const UseWorker& use, Platforms& result) {
+  const bool is_first_to_load = result.libraries.empty();
+  try {
+    Platform platform = prepare("cuda", fmt::format("cuda{}", major), stack);
+    platform.record.label = label;
+    const Survey survey = ask_once(platform, {Ask::survey}).survey.value();
+    if (is_first_to_load || survey.devices > 0) {
+      result.libraries = survey.libraries;
+      result.why_none = survey.why_none;
+      result.has_no_gpu = survey.has_no_gpu;
+    }
+    use(std::move(platform), survey, result);
+  } catch (const WorkerFailure& failure) {
+    if (result.why_none.empty()) result.why_none = failure.what();
+  }
+}
+
 // Tries each CUDA worker that could fit the stack, newest first, until `use` finds a device with one.
-Platforms try_cuda_workers(const Stack& asked, const std::function<void(Platform, const Survey&, Platforms&)>& use) {
+Platforms try_cuda_workers(const Stack& asked, const UseWorker& use) {
+  if (!asked.is_default() && !asked.has_cuda()) return {.why_none = "it holds no CUDA libraries"};
   Platforms result;
-  bool has_loaded = false;
   const auto attempt = [&](const Stack& stack) {
     for (const int major : {13, 12}) {
-      if (!result.found.empty() || (!stack.is_default() && !stack.has_cuda(major))) continue;
-      try {
-        Platform platform = prepare("cuda", fmt::format("cuda{}", major), stack);
-        platform.record.label = asked.label;
-        const Survey survey = ask_once(platform, {Ask::survey}).survey.value();
-        if (!std::exchange(has_loaded, true) || survey.devices > 0) {
-          result.libraries = survey.libraries;
-          result.why_none = survey.why_none;
-        }
-        use(std::move(platform), survey, result);
-      } catch (const WorkerFailure& failure) {
-        const bool says_more = result.why_none.empty() || result.why_none.starts_with("this build");
-        if (says_more) result.why_none = failure.what();
-      }
+      const bool fits =
+          (stack.is_default() || stack.has_cuda(major)) && fs::exists(worker_program(fmt::format("cuda{}", major)));
+      if (fits && result.found.empty() && !result.has_no_gpu) try_cuda_worker(major, stack, asked.label, use, result);
     }
   };
   attempt(asked);
-  const bool no_stack_helps =
-      !result.found.empty() || result.why_none.starts_with("no ") || result.why_none.starts_with("this build");
-  for (const Stack& stack : asked.is_default() && !no_stack_helps ? find_stacks() : std::vector<Stack>()) {
-    if (!result.why_none.starts_with("no ")) attempt(stack);
+  if (result.found.empty() && result.why_none.empty()) {
+    return {.why_none = asked.is_default()
+                            ? "this build has no CUDA worker"
+                            : "this build has no worker for its CUDA; build with TRAINSOAK_CUDA='12 13'"};
   }
-  if (result.why_none.empty()) result.why_none = "it holds no CUDA libraries";
+  if (asked.is_default() && result.found.empty() && !result.has_no_gpu) std::ranges::for_each(find_stacks(), attempt);
   return result;
 }
 
@@ -106,8 +116,8 @@ ForeignLibrary::ForeignLibrary(const Stack& stack, const std::string& path)
     : WorkerFailure(
           Status::skipped,
           stack.is_default()
-              ? fmt::format("{} is from another installation than the rest of cuDNN; choose one with --stack", path)
-              : fmt::format("{} was loaded from outside the stack {}; add the folder that has the right one, as "
+              ? fmt::format("{:?} is from another installation than the rest of cuDNN; choose one with --stack", path)
+              : fmt::format("{:?} was loaded from outside the stack {}; add the folder that has the right one, as "
                             "in --stack FOLDER:FOLDER",
                             path, stack.label)) {}
 
@@ -132,13 +142,13 @@ Platforms find_cpu(const Stack& stack, std::optional<int> threads) {
   } catch (const WorkerFailure& failure) {
     return {.why_none = failure.what()};
   }
-  return {{platform}, {}, platform.description.libraries};
+  return {.found = {platform}, .libraries = platform.description.libraries};
 }
 
 Platforms find_gpus(const Stack& stack, std::optional<int> ordinal) {
   return try_cuda_workers(stack, [&](const Platform& platform, const Survey& survey, Platforms& result) {
     if (survey.devices > 0 && ordinal >= survey.devices)
-      result.why_none = fmt::format("no such GPU: CUDA sees {}", survey.devices);
+      result.why_none = fmt::format("there is no such GPU; CUDA sees {}", survey.devices);
     for (int index = 0; index < survey.devices; ++index) {
       if (ordinal.value_or(index) != index) continue;
       try {

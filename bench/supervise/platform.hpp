@@ -34,6 +34,7 @@ void note_files(const Reply& reply, const Stack& stack, StackRecord& record);
 struct Platforms {
   std::vector<Platform> found{};
   std::string why_none{};
+  bool has_no_gpu = false;                         // as against one that these libraries cannot use
   std::map<std::string, std::string> libraries{};  // known even with no device
   std::vector<std::string> broken{};               // GPUs that are there and cannot be used
 };

@@ -39,6 +39,7 @@ class CaseRun {
     } catch (const WorkerFailure& failure) {
       if (recorder_) recorder_->fill(case_);
       record_failure(failure, case_);
+      if (case_.steps && sites_.empty() && has_leak()) trace_in_new_worker();
     }
     if (case_.steps) judge();
     if (case_.steps || (monitor_ && case_.status != Status::skipped)) {
@@ -99,11 +100,26 @@ class CaseRun {
       if (trend && trend->is_suspect() && !case_.throttled.value_or(false)) {
         aged_over_fresh_ = time_against_fresh(session, spec_.job, platform_, {limits_.watchdog_seconds});
       }
-      const std::vector<Check> leaks = judge_leaks(case_, headroom());
-      if (std::ranges::count(leaks, Verdict::fail, &Check::verdict) > 0) trace(session);
+      if (has_leak()) trace(session);
       case_.layers = session.ask({Ask::profile}).layers.value();
     }
     session.ask({Ask::close});
+  }
+
+  [[nodiscard]] bool has_leak() const {
+    return std::ranges::count(judge_leaks(case_, headroom()), Verdict::fail, &Check::verdict) > 0;
+  }
+
+  // For a leak that its worker did not survive.
+  void trace_in_new_worker() {
+    try {
+      Case unused;
+      Session session(spec_.job, platform_, {limits_.watchdog_seconds, std::nullopt, limits_.memory_bytes}, unused);
+      session.burst(session.steps_for(0));
+      trace(session);
+    } catch (const WorkerFailure&) {
+      sites_.clear();
+    }
   }
 
   void trace(Session& session) {

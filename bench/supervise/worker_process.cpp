@@ -35,13 +35,14 @@ std::vector<std::string> environment_for(const Launcher& launcher) {
 }
 
 // Between fork and exec only system calls are safe.
-[[noreturn]] void become_worker(const char* program, char** environment, pid_t parent, int socket, int out, int error) {
+[[noreturn]] void become_worker(const char* program, const char* name, char** environment, pid_t parent, int socket,
+                                int out, int error) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(1);
   dup2(error, STDERR_FILENO);
   dup2(out, STDOUT_FILENO);
   socket == kWorkerSocket ? fcntl(socket, F_SETFD, 0) : dup2(socket, kWorkerSocket);
-  execle(program, program, nullptr, environment);
+  execle(program, name, nullptr, environment);
   _exit(127);
 }
 
@@ -60,10 +61,11 @@ WorkerProcess::WorkerProcess(const Launcher& launcher, const Limits& limits, Out
   std::vector<std::string> entries = environment_for(launcher);
   std::vector<char*> environment(entries.size() + 1);
   for (size_t i = 0; i < entries.size(); ++i) environment[i] = entries[i].data();
+  const std::string name = launcher.program.filename();  // the loader puts it in its complaints
   const pid_t parent = getpid();
   id_ = fork();
   if (id_ == 0) {
-    become_worker(launcher.program.c_str(), environment.data(), parent, ends[1],
+    become_worker(launcher.program.c_str(), name.c_str(), environment.data(), parent, ends[1],
                   output == Output::inherited ? STDOUT_FILENO : error, error);
   }
   if (id_ < 0) throw std::system_error(errno, std::generic_category(), "fork");

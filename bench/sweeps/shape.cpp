@@ -120,6 +120,12 @@ std::string column_named(const std::string& header) {
 int64_t parse_cell(const std::string& cell, const std::string& column, const std::string& place) {
   std::string text = boost::algorithm::to_lower_copy(boost::algorithm::trim_copy(cell));
   if (text == "true" || text == "false") return text == "true" ? 1 : 0;
+  // 1.760e+03 has all its digits. 1.76e+03 may have lost one.
+  if (const size_t mark = text.find("e+"); mark != std::string::npos && text[1] == '.') {
+    const size_t digits = std::strtoul(text.c_str() + mark + 2, nullptr, 10) + 1;
+    const std::string all = text.substr(0, 1) + text.substr(2, mark - 2);
+    if (digits <= all.size() && all.find_first_not_of('0', digits) == std::string::npos) text = all.substr(0, digits);
+  }
   // A spreadsheet may add decimals. Three of them could as well be a group of thousands, which is not guessed at.
   for (const std::string_view decimals : {".0", ".00", ",0", ",00"}) {
     if (text.ends_with(decimals)) text.resize(text.size() - decimals.size());
@@ -127,7 +133,8 @@ int64_t parse_cell(const std::string& cell, const std::string& column, const std
   int64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error == std::errc() && end == text.data() + text.size()) return value;
-  throw InputError(fmt::format("{}: {} is {:.40?}; write a whole number, with no separators", place, column, cell));
+  throw InputError(
+      fmt::format("{}: {} is {:?}; write a whole number, with no separators", place, column, cell.substr(0, 40)));
 }
 
 SingleLayer shape_from(const std::map<std::string, int64_t>& values, const std::string& place) {

@@ -24,8 +24,14 @@ std::vector<std::string> cells_of(const std::string& line, char separator) {
 
 // A spreadsheet's row numbers have no header, and people label their rows.
 bool is_for_people(const std::string& header) {
-  const std::set<std::string> names{"", "name", "label", "comment", "note", "notes", "unnamed: 0"};
+  const std::set<std::string> names{"",      "name",    "label",       "comment",   "note",
+                                    "notes", "remarks", "description", "unnamed: 0"};
   return names.contains(boost::algorithm::to_lower_copy(header));
+}
+
+// Not a spreadsheet's #N/A or #REF!, which stands for a number that is missing.
+bool is_comment(const std::string& line) {
+  return line.starts_with('#') && std::isupper(static_cast<unsigned char>(line[1])) == 0 && !line.starts_with("###");
 }
 
 struct Header {
@@ -44,7 +50,7 @@ std::optional<Header> header_in(const std::string& line, const std::string& plac
       const std::string& column = header.columns[i];
       if (column.empty() ? is_for_people(cells[i]) : std::ranges::count(header.columns, column) == 1) continue;
       throw InputError(
-          fmt::format("{}: the column {:.40?} is {}", place, cells[i],
+          fmt::format("{}: the column {:?} is {}", place, cells[i].substr(0, 40),
                       column.empty() ? "unknown; remove it, or call it name or note" : "there twice; remove one"));
     }
     return header;
@@ -76,7 +82,7 @@ std::vector<SingleLayer> read_shapes_csv(const std::string& text, const std::str
     const std::string line = text.substr(start, end - start);
     start = end + (text.compare(end, 2, "\r\n") == 0 ? 2 : 1);
     const std::string place = fmt::format("{}: line {}", source, ++number);
-    if (line.starts_with('#') && header) continue;
+    if (is_comment(line) && header) continue;
     if (std::optional<Header> found = header_in(line.starts_with('#') ? line.substr(1) : line, place)) {
       header = std::move(found);
     } else if (const auto cells = header ? cells_of(line, header->separator) : std::vector<std::string>();

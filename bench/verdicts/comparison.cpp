@@ -70,6 +70,7 @@ Check compare_speed(const Case& base, const Case& now, std::optional<double> noi
   const auto here = was_slowed ? disturbance(now) : std::nullopt;
   if (const auto there = disturbance(base); here || (there && check.verdict == Verdict::pass)) {
     check.verdict = Verdict::inconclusive;
+    if (here && !now.throttled.value_or(false)) check.cause = kUnsettledMachine;
     check.summary +=
         fmt::format(", but {} during {}", here ? *here : *there, here ? "this run" : "the baseline; accept a new one");
   } else if (change > margin && change <= margin + exchange * kExchangeShare) {

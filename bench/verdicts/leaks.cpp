@@ -133,7 +133,7 @@ class LeakJudge {
     // A site that holds less than a few steps' worth was only caught with something in hand.
     const double per_step = check.bytes_per_step.value_or(check.handles_per_step.value_or(0));
     if (culprit == nullptr || static_cast<double>(culprit->amount) < 2 * per_step) {
-      check.summary += "; tracing found no call that holds it";
+      check.summary += "; it could not be traced to a call";
       return;
     }
     check.library = culprit->library;

@@ -109,7 +109,8 @@ int count_gpus() {
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status == cudaSuccess) return count;
   const int driver = driver_version();
-  if (driver == 0 || status == cudaErrorStubLibrary) throw Unsupported("no NVIDIA driver is installed");
+  if (driver == 0 || status == cudaErrorStubLibrary) throw NoGpu("no NVIDIA driver is installed");
+  if (status == cudaErrorNoDevice) throw NoGpu("CUDA sees no GPU");
   if (status == cudaErrorInsufficientDriver) {
     throw Unsupported(fmt::format("the NVIDIA driver supports CUDA {}, and CUDA {} needs driver {} or newer",
                                   cuda_version(driver), kCudaMajor, kCudaMajor == 12 ? 525 : 580));

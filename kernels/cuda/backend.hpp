@@ -4,7 +4,7 @@
 
 namespace trainsoak::cuda {
 
-// Throws Unsupported, with the reason, if there is no driver, too old a driver, or no GPU.
+// Throws NoGpu, or Unsupported for a driver that is too old.
 int count_gpus();
 std::unique_ptr<Backend> make_backend(int ordinal);
 

@@ -26,6 +26,7 @@ TEST(Units, ReadWhatPeopleType) {
 
 TEST(Units, TextCannotLeakPathsOrSteerATerminal) {
   EXPECT_EQ(without_paths("/home/ann/lib/libx.so in a/b: '/opt/y'"), "libx.so in a/b: 'y'");
+  EXPECT_EQ(without_paths(R"("/home/ann lee/libx.so" is)"), R"("libx.so" is)");
   EXPECT_EQ(printable("é\x1b[2J\xC2\x9B"), "é\\x1b[2J\\x9b");
   EXPECT_EQ(shell_word("it's $(x)"), R"('it'\''s $(x)')");
 }
@@ -100,6 +101,9 @@ TEST(Shapes, CsvReadsTheSameHoweverItWasSaved) {
   EXPECT_TRUE(refuses([] { read_shapes_csv("m,n,k\n1.760,2,3", "s.csv"); }, R"(s.csv: line 2: m is "1.760")"));
   EXPECT_TRUE(refuses([] { read_shapes_csv("m,n,k\n1,760,2,3", "s.csv"); }, "4 cells under 3 columns"));
   EXPECT_TRUE(refuses([] { read_shapes_csv("n,c,k,strid\n1,2,3,4", "s.csv"); }, R"("strid" is unknown)"));
+  EXPECT_EQ(read_shapes_csv("n,c,k\n# note\n1.760E+03,2,3", "s.csv").at(0).shape.batch, 1760);
+  EXPECT_TRUE(refuses([] { read_shapes_csv("n,c,k\n1.76E+03,2,3", "s.csv"); }, "write a whole number"));
+  EXPECT_TRUE(refuses([] { read_shapes_csv("n,c,k\n#N/A,2,3\n1,2,3", "s.csv"); }, R"(line 2: n is "#N/A")"));
   EXPECT_TRUE(refuses([] { read_shapes_csv("1,2,3", "s.csv"); }, "has no header"));
 }
 

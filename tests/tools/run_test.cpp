@@ -129,6 +129,9 @@ TEST_F(Soaking, ACaseThatEndsBadlyKeepsItsSamplesAndTheSuiteGoesOn) {
     EXPECT_TRUE(has(result_.cases[1].reason.value_or(""), reason));
     EXPECT_FALSE(result_.cases[1].series.empty());
   }
+  EXPECT_EQ(judge("run tiny.json --steps 320 --inject heap-leak=1MiB --memory-limit 250MiB"), 1);
+  EXPECT_EQ(result_.cases.at(0).status, Status::out_of_memory);
+  EXPECT_EQ(check("leak.heap").function, "trainsoak::Faults::leak");
 }
 
 // Leaves $run in the middle of its second case, with $worker at work.

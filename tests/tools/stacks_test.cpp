@@ -48,7 +48,7 @@ TEST_F(Stacks, ASuspectTakesTurnsWithTheBaselinesOwnLibraries) {
 
 TEST_F(Stacks, ALibraryFromOutsideIsRefusedByName) {
   EXPECT_EQ(judge("run tiny.json --stack good", "LD_PRELOAD=$PWD/bad/lib/libdnnl.so.3"), 3);
-  EXPECT_TRUE(has(printed_, "/bad/lib/libdnnl.so.3 was loaded from outside the stack good"));
+  EXPECT_TRUE(has(printed_, "/bad/lib/libdnnl.so.3\" was loaded from outside the stack good"));
   EXPECT_EQ(result_.notes.at(0).summary.find("/bad"), std::string::npos);
   EXPECT_EQ(shell("trainsoak stacks | grep '^good .*onednn 3' && ! ls -d trainsoak-stack-*"), 0);
 }

@@ -75,7 +75,7 @@ build() {
     cd "$root" || exit
     # shellcheck disable=SC2086 # a list of options
     cmake --preset "$preset" "-DTRAINSOAK_CUDA_TOOLKITS=$toolkits" ${TRAINSOAK_CMAKE_OPTIONS:-} >"$log" || exit 2
-    cmake --build --preset "$preset" --target "${@:-all}" | grep --line-buffered -v '^ninja: no work' >&2
+    cmake --build --preset "$preset" --target "${@:-all}" | sed -uE '/^ninja: no work|Noting the commit/d' >&2
     exit $((PIPESTATUS[0] ? 2 : 0))
   ) 9>"$root/build/.lock" </dev/null
 }

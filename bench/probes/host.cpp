@@ -1,5 +1,6 @@
 #include "bench/probes/host.hpp"
 
+#include <cpuid.h>
 #include <fmt/format.h>
 #include <sched.h>
 #include <unistd.h>
@@ -81,6 +82,12 @@ int default_threads() {
     if (quota && period) threads = std::min(threads, *quota / *period);
   }
   return static_cast<int>(std::max<int64_t>(threads, 1));
+}
+
+bool is_virtual_machine() {
+  std::array<unsigned, 4> words{};
+  __get_cpuid(1, words.data(), &words[1], &words[2], &words[3]);
+  return (words[2] >> 31) != 0;
 }
 
 int64_t available_memory() {

@@ -17,6 +17,7 @@ void set_host_name(const std::string& name);
 std::vector<int> allowed_cpus();
 // Physical cores among them, within any container quota.
 int default_threads();
+bool is_virtual_machine();
 // What can still be allocated, within any container limit.
 int64_t available_memory();
 // How many processes the kernel has killed for want of memory.

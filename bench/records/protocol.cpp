@@ -21,7 +21,8 @@ std::string write_message(const Message& message) {
 template <class Message>
 Message read_message(const std::string& line) {
   Message message;
-  codec::read(JsonField::parse(line, "a message between trainsoak and its worker"), message);
+  codec::read(JsonField::parse(line, "a message between trainsoak and its worker", JsonField::Repeats::allowed),
+              message);
   return message;
 }
 

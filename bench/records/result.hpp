@@ -158,6 +158,7 @@ struct Case {
   std::optional<double> control_ms{};
   std::optional<double> exchange_ms{};  // the control's time to pass data between cores
   std::optional<int> control_version{};
+  Omitted<double> one_thread_ms{};     // a step on one thread, which does not care where the cores lie
   std::optional<double> neighbours{};  // cores that others kept busy, or other processes on the GPU
   Omitted<bool> throttled{};
   LossRecord loss{};

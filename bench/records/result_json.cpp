@@ -15,6 +15,7 @@ void check_figures(const Case& read, const JsonField& field) {
   must_be_positive(read.step_ms, "step_ms");
   must_be_positive(read.control_ms, "control_ms");
   must_be_positive(read.exchange_ms, "exchange_ms");
+  must_be_positive(read.one_thread_ms, "one_thread_ms");
   must_be_positive(read.first_step_s, "first_step_s");
   must_be_positive(read.memory.planned_bytes, "memory.planned_bytes");
   must_be_positive(read.memory.peak_rss_bytes, "memory.peak_rss_bytes");

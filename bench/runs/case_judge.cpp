@@ -38,6 +38,7 @@ void CaseJudge::run(const CaseSpec& spec, const Lineup& lineup, const std::strin
       own.injected.reset();
     }
     Measurement now = measure(own, platform);
+    if (lineup.size() == 1) add_one_thread_time(now.record, own, platform);
     base ? compare_with_stack(*base, now) : compare_with_baseline(now);
     settle(now.record);
     progress_.end(now.record);
@@ -49,6 +50,10 @@ void CaseJudge::run(const CaseSpec& spec, const Lineup& lineup, const std::strin
 Case CaseJudge::soak(const CaseSpec& spec, const Platform& platform) {
   return soak_case(spec, platform, limits_,
                    [&](int64_t steps, double share, const Burst& burst) { progress_.update(steps, share, burst); });
+}
+
+void CaseJudge::add_one_thread_time(Case& soaked, const CaseSpec& spec, const Platform& platform) const {
+  soaked.one_thread_ms = time_on_one_thread(soaked, spec.job, platform, {limits_.watchdog_seconds});
 }
 
 CaseJudge::Measurement CaseJudge::measure(const CaseSpec& spec, const Platform& platform) {
@@ -124,7 +129,8 @@ void CaseJudge::measure_suspects_again(const Case& base, Measurement& now, std::
   Suspects suspects(checks);
   while (suspects.want_another()) {
     progress_.activity("measuring a suspect again");
-    const Case next = soak(again, *now.platform);
+    Case next = soak(again, *now.platform);
+    if (base.one_thread_ms) add_one_thread_time(next, again, *now.platform);
     next.status == Status::ok ? suspects.take(compare_cases(base, next, noise)) : suspects.give_up(next);
   }
   suspects.conclude();

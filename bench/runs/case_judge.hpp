@@ -31,6 +31,7 @@ class CaseJudge {
 
   Measurement measure(const CaseSpec& spec, const Platform& platform);
   Case soak(const CaseSpec& spec, const Platform& platform);
+  void add_one_thread_time(Case& soaked, const CaseSpec& spec, const Platform& platform) const;
   void compare_with_baseline(Measurement& now);
   void compare_with_stack(Measurement& base, Measurement& now);
   // Only if the baseline's own libraries are at hand to take turns with.

@@ -16,7 +16,7 @@ namespace trainsoak {
 namespace {
 
 constexpr double kBurstSeconds = 0.04;
-constexpr double kControlSeconds = 0.03;
+constexpr double kControlSeconds = 0.07;
 constexpr double kGpuReadingSeconds = 0.2;
 constexpr int64_t kSamplesInCountedRun = 32;
 constexpr double kLongestTraceSeconds = 3;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "bench/probes/host.hpp"
 #include "bench/verdicts/comparison.hpp"
 #include "bench/verdicts/stability.hpp"
 
@@ -130,6 +131,26 @@ std::optional<double> time_against_fresh(Session& aged, const Job& job, const Pl
   }
   aged.process().resume();
   return least;
+}
+
+std::optional<double> time_on_one_thread(const Case& soaked, const Job& job, Platform platform, const Limits& limits) {
+  constexpr double kLongestTurnMs = 800;
+  constexpr double kWantedMs = 150;
+  if (!soaked.exchange_ms || soaked.status != Status::ok || !is_virtual_machine()) return std::nullopt;
+  const double turn_ms = soaked.step_ms.value_or(INFINITY) * soaked.settings.threads.value_or(1) *
+                         (job.scenario == Scenario::steady || job.scenario == Scenario::infer ? 1 : kCycleSteps);
+  if (turn_ms > kLongestTurnMs) return std::nullopt;
+  platform.launcher.environment["OMP_NUM_THREADS"] = "1";
+  try {
+    Case unused;
+    Session session(job, platform, limits, unused);
+    session.time_turn(0);  // the first step
+    std::vector<double> times(static_cast<size_t>(std::ceil(kWantedMs / std::max(turn_ms, kTurnSeconds * 1e3))));
+    for (double& time : times) time = session.time_turn(kTurnSeconds);
+    return median(times);
+  } catch (const WorkerFailure&) {
+    return std::nullopt;
+  }
 }
 
 Check time_in_turns(const Side& base, const Side& now, const Limits& limits, int comparisons, double seconds) {

@@ -9,6 +9,10 @@ namespace trainsoak {
 // one can run beside it.
 std::optional<double> time_against_fresh(Session& aged, const Job& job, const Platform& platform, const Limits& limits);
 
+// A step's milliseconds in a new worker with one thread. Only in a virtual machine, where cores can move, and only if
+// that is quick.
+std::optional<double> time_on_one_thread(const Case& soaked, const Job& job, Platform platform, const Limits& limits);
+
 struct Side {
   const Job& job;
   const Platform& platform;

@@ -44,7 +44,7 @@ double exchange_drift(const Case& base, const Case& now) {
   return std::abs(drift) > kExchangeWobble ? drift : 0;
 }
 
-Check compare_speed(const Case& base, const Case& now, std::optional<double> noise) {
+Check compare_times(const Case& base, const Case& now, std::optional<double> noise) {
   if (!base.step_ms || !now.step_ms) return {"speed", Verdict::skipped, "One side has no times"};
   if (std::min(base.steps, now.steps) < kFewestTimedSteps) {
     return {"speed", Verdict::skipped,
@@ -91,6 +91,27 @@ Check compare_speed(const Case& base, const Case& now, std::optional<double> noi
     }
   }
   return check;
+}
+
+Case on_one_thread(Case measured) {
+  measured.step_ms = measured.one_thread_ms;
+  measured.exchange_ms.reset();
+  measured.layers.clear();
+  return measured;
+}
+
+// Where the cores' moving leaves a doubt, the time on one thread settles it.
+Check compare_speed(const Case& base, const Case& now, std::optional<double> noise) {
+  Check check = compare_times(base, now, noise);
+  const double exchange = exchange_drift(base, now);
+  const bool is_in_doubt = check.cause == kUnsettledMachine || (exchange < 0 && check.verdict == Verdict::pass);
+  if (exchange == 0 || !is_in_doubt || !base.one_thread_ms || !now.one_thread_ms) return check;
+  Check alone = compare_times(on_one_thread(base), on_one_thread(now), std::nullopt);
+  alone.summary =
+      fmt::format("The machine passes data between cores {} than for the baseline, so one thread was judged: {}",
+                  format_slowdown(exchange), alone.summary);
+  if (!alone.cause) alone.cause = "one_thread";
+  return alone;
 }
 
 bool same_implementations(const Case& a, const Case& b) {

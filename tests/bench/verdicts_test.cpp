@@ -80,6 +80,21 @@ TEST(StoredSpeed, IsUndecidedWhenTheCoresHaveMovedApartOrTogether) {
   EXPECT_EQ(verdict(10, 0.004), Verdict::inconclusive);
 }
 
+TEST(StoredSpeed, IsThenSettledOnOneThread) {
+  const auto verdict = [](double step_ms, double exchange_ms, double one_thread_ms) {
+    Case base = measured();
+    base.one_thread_ms = 18;
+    Case now = measured(step_ms);
+    now.exchange_ms = exchange_ms;
+    now.one_thread_ms = one_thread_ms;
+    return find_check({.checks = compare_cases(base, now)}, "speed")->verdict;
+  };
+  EXPECT_EQ(verdict(15.5, 0.03, 18), Verdict::pass);
+  EXPECT_EQ(verdict(15.5, 0.03, 27), Verdict::fail);
+  EXPECT_EQ(verdict(9.8, 0.003, 27), Verdict::fail);
+  EXPECT_EQ(verdict(15.5, 0.01, 18), Verdict::fail);
+}
+
 TEST(StoredSpeed, NamesTheLayerPassAndEngine) {
   Case now = measured(16);
   now.layers[1].implementation = "eng34";

@@ -72,7 +72,12 @@ void Recorder::add(const Burst& burst, const MemorySample& memory, const GpuRead
   seconds_ += bursts_ == 1 ? stepping : seconds;  // the rest of the first burst is start-up
   last_memory_ = memory;
   peak_mapped_ = std::max(peak_mapped_, memory.mapped_rss);
-  peak_nvml_ = std::max(peak_nvml_, gpu.process_bytes);
+  if (gpu.process_bytes) {
+    // In `refit` NVML is read once the model is gone.
+    const int64_t freed = burst.device_with_model.value_or(memory.device).whole_device.value_or(0) -
+                          memory.device.whole_device.value_or(0);
+    peak_nvml_ = std::max(peak_nvml_.value_or(0), *gpu.process_bytes + std::max<int64_t>(freed, 0));
+  }
   peak_cupti_ = std::max(peak_cupti_, memory.device.allocated_peak);
   throttled_readings_ += (gpu.throttle_reasons.value_or(0) & kHarmfulThrottling) != 0 ? 1 : 0;
   if (!non_finite_) non_finite_ = burst.non_finite;

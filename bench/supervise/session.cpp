@@ -51,8 +51,10 @@ void Session::require_within_limit(const char* what, std::optional<int64_t> byte
 }
 
 Session::Measured Session::burst(int steps, bool with_control) {
-  const double patience =
-      seconds_per_step_ ? 1 + 20 * steps * *seconds_per_step_ / limits_.watchdog_seconds : kUnknownLength;
+  const double rebuilding = scenario_ == Scenario::refit ? record_.first_step_s.value_or(0) : 0;
+  const double patience = seconds_per_step_
+                              ? 1 + 20 * (rebuilding + steps * *seconds_per_step_) / limits_.watchdog_seconds
+                              : kUnknownLength;
   const int64_t start = monotonic_ns();
   Reply reply = process_.ask({Ask::burst, steps, with_control}, patience);
   Measured measured{std::move(reply.burst.value()), reply.memory.value(),

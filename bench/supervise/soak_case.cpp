@@ -96,8 +96,7 @@ class CaseRun {
     case_.accuracy = score.accuracy;
     non_finite_ = score.non_finite;
     if (!recorder_->non_finite()) {
-      const std::optional<Trend> trend = trend_of(case_);
-      if (trend && trend->is_suspect() && !case_.throttled.value_or(false)) {
+      if (needs_fresh_worker(case_)) {
         aged_over_fresh_ = time_against_fresh(session, spec_.job, platform_, {limits_.watchdog_seconds});
       }
       if (has_leak()) trace(session);

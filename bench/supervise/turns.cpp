@@ -38,6 +38,19 @@ std::vector<double> take_turns(Session& a, Session& b, int turns) {
   return ratios;
 }
 
+// The logarithm of aged over fresh, once it is clearly above 0 or clearly below the threshold. Empty if noise wins.
+std::optional<double> turns_until_decided(Session& fresh, Session& aged) {
+  constexpr int kTurnsPerLook = 12;
+  constexpr int kMostLooks = 5;
+  std::vector<double> ratios;
+  for (int look = 0; look < kMostLooks; ++look) {
+    std::ranges::copy(take_turns(fresh, aged, kTurnsPerLook), std::back_inserter(ratios));
+    const Estimate estimate = signed_rank_estimate(ratios, kFalseAlarmRate);
+    if (estimate.low > 0 || estimate.high < kDecayThreshold) return estimate.centre;
+  }
+  return std::nullopt;
+}
+
 // One side of a comparison, over all its processes.
 class Contender {
  public:
@@ -114,7 +127,6 @@ double time_one_pair(Contender& a, Contender& b, const Limits& limits, bool& fit
 std::optional<double> time_against_fresh(Session& aged, const Job& job, const Platform& platform,
                                          const Limits& limits) {
   constexpr int kProcesses = 3;  // one could be lucky in where its memory lies
-  constexpr int kTurns = 12;
   std::optional<double> least = INFINITY;
   aged.process().pause();
   try {
@@ -122,8 +134,7 @@ std::optional<double> time_against_fresh(Session& aged, const Job& job, const Pl
       Case unused;
       const Side side{job, platform, unused};
       Contender fresh(side);
-      const Estimate estimate = signed_rank_estimate(take_turns(fresh.start(limits), aged, kTurns), kFalseAlarmRate);
-      least = std::min(*least, estimate.low > 0 ? estimate.centre : 0);
+      least = std::min(least, turns_until_decided(fresh.start(limits), aged));
     }
   } catch (const WorkerFailure& failure) {
     if (failure.status != Status::out_of_memory) throw;

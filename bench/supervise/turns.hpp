@@ -5,8 +5,8 @@
 // Timing two workers against each other while both are alive, which cancels whatever the machine does meanwhile.
 namespace trainsoak {
 
-// The logarithm of the aged worker's step time over a fresh one's; 0 if they do not clearly differ. Empty if no fresh
-// one can run beside it.
+// The logarithm of the aged worker's step time over a fresh one's. Empty if the machine is too noisy to tell, or no
+// fresh one fits beside it.
 std::optional<double> time_against_fresh(Session& aged, const Job& job, const Platform& platform, const Limits& limits);
 
 // A step's milliseconds in a new worker with one thread. Only in a virtual machine, where cores can move, and only if

@@ -39,7 +39,9 @@ std::optional<std::string> disturbance(const Case& measured) {
 
 // How much slower the cores now pass data to each other, as a logarithm; 0 for the usual wobble.
 double exchange_drift(const Case& base, const Case& now) {
-  const bool comparable = base.exchange_ms && now.exchange_ms && base.control_version == now.control_version;
+  // Other OpenMP settings change it too, and that is not the machine's doing.
+  const bool comparable =
+      base.exchange_ms && now.exchange_ms && base.control_version == now.control_version && base.math == now.math;
   const double drift = comparable ? std::log(*now.exchange_ms / *base.exchange_ms) : 0;
   return std::abs(drift) > kExchangeWobble ? drift : 0;
 }

@@ -112,6 +112,12 @@ std::optional<Trend> trend_of(const Case& soaked) {
   return Trend{late.step - early.step, std::isnan(control) ? 0 : control};
 }
 
+bool needs_fresh_worker(const Case& soaked) {
+  constexpr double kLongRunSeconds = 10;
+  const std::optional<Trend> trend = trend_of(soaked);
+  return trend && !soaked.throttled.value_or(false) && (trend->is_suspect() || soaked.seconds >= kLongRunSeconds);
+}
+
 Check judge_decay(const Case& soaked, std::optional<double> aged_over_fresh) {
   if (soaked.throttled.value_or(false)) return throttling_failure(soaked);
   const std::optional<Trend> trend = trend_of(soaked);
@@ -124,12 +130,12 @@ Check judge_decay(const Case& soaked, std::optional<double> aged_over_fresh) {
               .verdict = Verdict::pass,
               .summary = fmt::format("Late steps are {} than early ones", format_slowdown(trend->step)),
               .change_percent = percent_of_log(trend->step)};
-  if (!trend->is_suspect()) return check;
   if (!aged_over_fresh) {
+    if (!trend->is_suspect()) return check;
     check.verdict = trend->step - std::abs(trend->control) > kDecayThreshold ? Verdict::inconclusive : Verdict::pass;
-    check.summary += fmt::format(", and the control kernel {}; no fresh process could be run beside it",
+    check.summary += fmt::format(", and the control kernel {}; a fresh process could not be timed against it",
                                  format_slowdown(trend->control));
-  } else if (*aged_over_fresh > kDecayThreshold) {
+  } else if (*aged_over_fresh > (trend->is_suspect() ? 1 : 1.5) * kDecayThreshold) {
     check.verdict = Verdict::fail;
     check.cause = "software";
     check.summary += fmt::format(". The software slowed, not the machine: taking turns with a fresh process, it is {}",

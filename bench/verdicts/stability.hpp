@@ -27,16 +27,19 @@ struct Trend {
   double step = 0;
   double control = 0;
 
-  // Worth setting the aged worker against a fresh one.
   [[nodiscard]] bool is_suspect() const;
 };
 // Empty if the run is too short.
 std::optional<Trend> trend_of(const Case& soaked);
 
+// Whether to set the aged worker against a fresh one. A long run always is, since a machine that speeds up meanwhile
+// would hide decay.
+bool needs_fresh_worker(const Case& soaked);
+
 // A smaller slowdown is not called decay.
 constexpr double kDecayThreshold = 0.1;
-// `aged_over_fresh` is the logarithm of the aged worker's time over a fresh one's, with the two taking turns; 0 if
-// that showed no difference, and empty if it was not tried or could not be done.
+// `aged_over_fresh` is the logarithm of the aged worker's time over a fresh one's, with the two taking turns; empty
+// if that was not tried or gave no answer.
 Check judge_decay(const Case& soaked, std::optional<double> aged_over_fresh);
 
 // Throttling that the machine is to blame for. A power cap is normal under load.

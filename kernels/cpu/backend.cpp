@@ -103,14 +103,19 @@ class CpuBackend final : public Backend {
   DeviceDescription describe() override {
     const dnnl::version_t& version = *dnnl::version();
     const std::string isa = dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa());
-    return {.model = processor_name(),
-            .memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
-            .threads = omp_get_max_threads(),
-            .libraries = {{"onednn", fmt::format("{}.{}.{}", version.major, version.minor, version.patch)}},
-            .math = {{"instruction_set", isa.substr(isa.starts_with("cpu_isa_") ? 8 : 0)},
-                     {"denormals", "flushed"},
-                     {"fpmath_mode", "strict"},
-                     {"primitive_cache_capacity", std::to_string(dnnl::get_primitive_cache_capacity())}}};
+    DeviceDescription device{
+        .model = processor_name(),
+        .memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+        .threads = omp_get_max_threads(),
+        .libraries = {{"onednn", fmt::format("{}.{}.{}", version.major, version.minor, version.patch)}},
+        .math = {{"instruction_set", isa.substr(isa.starts_with("cpu_isa_") ? 8 : 0)},
+                 {"denormals", "flushed"},
+                 {"fpmath_mode", "strict"},
+                 {"primitive_cache_capacity", std::to_string(dnnl::get_primitive_cache_capacity())}}};
+    for (const char* name : {"OMP_PROC_BIND", "OMP_PLACES", "OMP_WAIT_POLICY", "GOMP_SPINCOUNT"}) {
+      if (const char* value = std::getenv(name)) device.math[name] = value;
+    }
+    return device;
   }
 
   std::optional<std::string> lacks(Precision precision) override {

@@ -88,6 +88,13 @@ TEST(Recorder, StaysBoundedAndKeepsTheExtremes) {
   EXPECT_EQ(judge_leaks(soaked, {}).front().bytes_per_step, 64);
 }
 
+TEST(Recorder, CountsAModelThatIsGoneInThePeak) {
+  Recorder recorder({}, false);
+  recorder.add({.step_ms = {1}, .device_with_model = DeviceMemory{.whole_device = 900}},
+               {.device = {.whole_device = 700}}, {.process_bytes = 500}, 1);
+  EXPECT_EQ(recorder.peak_device_bytes(), 700);
+}
+
 // Each source grows by its bytes a step, or is unavailable.
 Check device_check(std::optional<int64_t> cupti, std::optional<int64_t> nvml, int64_t whole,
                    std::optional<double> neighbours = {}) {

@@ -174,6 +174,8 @@ TEST(Decay, IsTheSoftwaresOnlyIfAFreshProcessIsFaster) {
   EXPECT_EQ(judge_decay(slowing(0.3, 0), 0).verdict, Verdict::pass);
   EXPECT_EQ(judge_decay(slowing(0.3, 0), {}).verdict, Verdict::inconclusive);
   EXPECT_EQ(judge_decay(slowing(0.3, 0.3), {}).verdict, Verdict::pass);
+  EXPECT_TRUE(needs_fresh_worker(slowing(-0.4, 0)));
+  EXPECT_EQ(judge_decay(slowing(-0.4, 0), 0.25).verdict, Verdict::fail);
   EXPECT_EQ(judge_decay(slowing(0, 0), {}).verdict, Verdict::pass);
 }
 

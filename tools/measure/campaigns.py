@@ -50,16 +50,20 @@ def faults() -> None:
     tally("one flipped bit in one gradient", flips, lambda result: check(result, "replay")["verdict"] == "fail")
 
 
-def decay() -> None:
-    """30% over a minute. Each core takes a share of the runs, to save time."""
+def on_single_cores(count: int, arguments: str, prefix: str = "") -> list[Record]:
+    """Long campaigns give each core a share of the runs, to save time."""
     cpus = sorted(os.sched_getaffinity(0))
 
     def lane(first: int) -> list[Record]:
-        arguments = "run convnet --duration 1m --inject decay=30%"
-        return [run(f"{arguments} --seed {seed}", f"taskset -c {cpus[first]}") for seed in range(first, 20, len(cpus))]
+        pinned = f"{prefix} taskset -c {cpus[first]}"
+        return [run(f"{arguments} --seed {seed}", pinned) for seed in range(first, count, len(cpus))]
 
     with concurrent.futures.ThreadPoolExecutor(len(cpus)) as pool:
-        results = [result for part in pool.map(lane, range(len(cpus))) for result in part]
+        return [result for part in pool.map(lane, range(len(cpus))) for result in part]
+
+
+def decay() -> None:
+    results = on_single_cores(20, "run convnet --duration 1m --inject decay=30%")
     tally("decay", results, lambda result: check(result, "decay")["verdict"] == "fail")
 
 
@@ -122,7 +126,7 @@ def compare_copies(fault: str) -> list[Record]:
             os.mkdir(f"{folder}/{copy}")
             shutil.copy(loaded[loaded.index("libdnnl.so.3") + 2], f"{folder}/{copy}")
         arguments = f"run convnet --stack {folder}/a --stack {folder}/b {fault}"
-        return [run(arguments, f"TRAINSOAK_CACHE={folder}") for _ in range(50)]
+        return on_single_cores(50, arguments, f"TRAINSOAK_CACHE={folder}")
 
 
 def same_stacks() -> None:

@@ -1,5 +1,7 @@
 // Counts live heap bytes on top of glibc's allocator. Each block ends in a note of the size asked for. Pointers stay
 // glibc's own, so a library that bypasses us for one call does no harm.
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <cstddef>
@@ -22,8 +24,28 @@ constexpr size_t kNote = sizeof(uint64_t);
 constexpr uint64_t kSeal = 0xA5C3'5A3C'96E1'0000;  // tells a note from whatever else may lie there
 constexpr size_t kPage = 4096;
 
-std::atomic<int64_t> live_bytes;
+// A locked addition in each call costs 1% of mlp-small's step. So the first threads, which are the ones that last, each
+// get a counter of their own, and only later ones share the last.
+struct alignas(64) Counter {
+  std::atomic<int64_t> bytes;
+};
+std::array<Counter, 256> counters;
+std::atomic<size_t> threads_seen;
+[[gnu::tls_model("initial-exec")]] thread_local Counter* own_counter = nullptr;
 std::atomic<HeldObserver> observer;
+
+[[gnu::always_inline]] inline void account(void* block, int64_t change, const void* caller) {
+  if (own_counter == nullptr) own_counter = &counters[std::min(threads_seen++, counters.size() - 1)];
+  std::atomic<int64_t>& bytes = own_counter->bytes;
+  if (own_counter == &counters.back()) {
+    bytes.fetch_add(change, std::memory_order_relaxed);
+  } else {
+    bytes.store(bytes.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
+  }
+  if (const HeldObserver current = observer.load(std::memory_order_relaxed)) {
+    current(Held::heap, reinterpret_cast<uintptr_t>(block), std::max<int64_t>(change, 0), caller);
+  }
+}
 
 size_t with_note(size_t size) { return size > SIZE_MAX - kNote ? SIZE_MAX : size + kNote; }
 
@@ -39,8 +61,7 @@ uint64_t& note_of(void* block) { return static_cast<uint64_t*>(block)[usable_siz
 void* count(void* block, size_t size, const void* caller) {
   if (block == nullptr) return nullptr;
   note_of(block) = size ^ kSeal;
-  live_bytes.fetch_add(static_cast<int64_t>(size), std::memory_order_relaxed);
-  report_held(Held::heap, reinterpret_cast<uintptr_t>(block), static_cast<int64_t>(size), caller);
+  account(block, static_cast<int64_t>(size), caller);
   return block;
 }
 
@@ -48,8 +69,7 @@ size_t uncount(void* block) {
   const size_t size = note_of(block) ^ kSeal;
   if (size > usable_size(block)) return 0;
   note_of(block) = 0;
-  live_bytes.fetch_sub(static_cast<int64_t>(size), std::memory_order_relaxed);
-  report_held(Held::heap, reinterpret_cast<uintptr_t>(block), 0, nullptr);
+  account(block, -static_cast<int64_t>(size), nullptr);
   return size;
 }
 
@@ -59,7 +79,12 @@ void* count_aligned(size_t alignment, size_t size, const void* caller) {
 
 }  // namespace
 
-int64_t live_heap_bytes() { return live_bytes.load(); }
+int64_t live_heap_bytes() {
+  int64_t total = 0;
+  for (const Counter& counter : counters) total += counter.bytes.load();
+  return total;
+}
+
 void observe_held(HeldObserver new_observer) { observer = new_observer; }
 bool is_observed() { return observer.load(std::memory_order_relaxed) != nullptr; }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <random>
 
 #include "bench/probes/host.hpp"
 #include "bench/verdicts/comparison.hpp"
@@ -177,9 +178,10 @@ Check time_in_turns(const Side& base, const Side& now, const Limits& limits, int
     const double spent = static_cast<double>(monotonic_ns() - start) / 1e9;
     if (!ratios.empty() && spent * pairs / static_cast<double>(ratios.size()) > seconds) break;
     while (static_cast<double>(ratios.size()) < pairs) {
-      // Whichever starts first may get the better memory.
-      ratios.push_back(ratios.size() % 2 == 0 ? time_one_pair(a, b, limits, fits_together)
-                                              : -time_one_pair(b, a, limits, fits_together));
+      // By lot, since whichever starts first gets the pages that the last pair freed last. Strict alternation would
+      // hand each side the same pages, good or bad, in every pair.
+      ratios.push_back(std::random_device()() % 2 == 0 ? time_one_pair(a, b, limits, fits_together)
+                                                       : -time_one_pair(b, a, limits, fits_together));
     }
     check = judge_paired_speed(signed_rank_estimate(ratios, error_rate), ratios.size(), base.record.stack.label);
     if (check.verdict != Verdict::inconclusive) break;

@@ -20,10 +20,11 @@ include(tools/cmake/dependencies.cmake)
 include(tools/cmake/cuda.cmake)
 
 include_directories(${PROJECT_SOURCE_DIR})
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-math-errno
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-math-errno -ffunction-sections
                     -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 # DT_RUNPATH yields to LD_LIBRARY_PATH, by which a worker is given its libraries. DT_RPATH would not.
 add_link_options(LINKER:--enable-new-dtags LINKER:--build-id)
+set(TRAINSOAK_OWN_RUNTIME -static-libstdc++ -static-libgcc LINKER:--exclude-libs=ALL,--gc-sections,--as-needed,-z,defs)
 if(TRAINSOAK_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
@@ -34,6 +35,9 @@ add_subdirectory(kernels)
 add_subdirectory(layers)
 add_subdirectory(bench)
 add_subdirectory(tools)
+if(NOT TRAINSOAK_SANITIZE)
+  add_subdirectory(library)
+endif()
 if(TRAINSOAK_TESTS)
   enable_testing()
   add_subdirectory(tests)

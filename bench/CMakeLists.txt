@@ -22,19 +22,23 @@ target_link_libraries(trainsoak_common PUBLIC trainsoak_layers Threads::Threads 
 
 add_library(trainsoak_bench STATIC
   ${CMAKE_CURRENT_BINARY_DIR}/build.cpp ${CMAKE_CURRENT_BINARY_DIR}/built_in.cpp
+  logs/analysis.cpp logs/cells.cpp logs/columns.cpp logs/reader.cpp
   probes/nvml.cpp
-  records/result.cpp records/result_json.cpp records/result_schema.cpp
-  reports/terminal.cpp
+  records/csv.cpp records/dates.cpp records/result.cpp records/result_json.cpp records/result_schema.cpp records/series.cpp
+  reports/sparkline.cpp reports/terminal.cpp
   runs/case_judge.cpp runs/devices.cpp
   stacks/catalog.cpp stacks/stack.cpp
   store/files.cpp store/store.cpp
   suites/fault_text.cpp suites/selection.cpp
   supervise/device_lock.cpp supervise/interrupt.cpp supervise/platform.cpp supervise/recorder.cpp supervise/session.cpp
-  supervise/soak_case.cpp supervise/turns.cpp supervise/worker_process.cpp
+  supervise/pace.cpp supervise/soak_case.cpp supervise/spawn.cpp supervise/turns.cpp supervise/worker_process.cpp
   sweeps/benchmark_comparison.cpp sweeps/benchmark_json.cpp sweeps/built_in_shapes.cpp sweeps/shapes_csv.cpp
   verdicts/attribution.cpp verdicts/baseline.cpp verdicts/comparison.cpp verdicts/growth.cpp verdicts/leaks.cpp
-  verdicts/numerics.cpp verdicts/stability.cpp verdicts/suspects.cpp)
-target_link_libraries(trainsoak_bench PUBLIC trainsoak_common)
+  verdicts/leak_judge.cpp verdicts/numerics.cpp verdicts/stability.cpp verdicts/suspects.cpp verdicts/teeth.cpp
+  verdicts/trace.cpp
+  watch/judge.cpp watch/observer.cpp watch/probes.cpp watch/process_tree.cpp watch/relay.cpp watch/steps.cpp
+  watch/subject.cpp watch/watch.cpp)
+target_link_libraries(trainsoak_bench PUBLIC trainsoak_common PRIVATE util)
 
 # Objects, not an archive: the linker must take our malloc and open although nothing here asks for them.
 add_library(trainsoak_worker OBJECT
@@ -52,6 +56,18 @@ endfunction()
 if(NOT TRAINSOAK_SANITIZE)
   add_worker(trainsoak-worker-cpu soak/cpu_main.cpp trainsoak_cpu)
   add_dependencies(programs trainsoak-worker-cpu)
+
+  # These go into users' programs, and must bring no library with them.
+  add_library(trainsoak-heap MODULE watch/heap_probe.cpp probes/forward_heap.cpp)
+  target_compile_options(trainsoak-heap PRIVATE -fno-exceptions)
+  add_library(trainsoak-cupti MODULE watch/cupti_probe.cpp ../kernels/cuda/allocations.cpp)
+  foreach(probe trainsoak-heap trainsoak-cupti)
+    set_target_properties(${probe} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${TRAINSOAK_LIBEXEC} SKIP_BUILD_RPATH ON
+                                              CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+    target_link_libraries(${probe} PRIVATE Boost::headers ${CMAKE_DL_LIBS})
+    target_link_options(${probe} PRIVATE ${TRAINSOAK_OWN_RUNTIME})
+    add_dependencies(programs ${probe})
+  endforeach()
 endif()
 foreach(major 12 13)
   if(NOT major IN_LIST TRAINSOAK_CUDA_MAJORS)

@@ -1,5 +1,5 @@
 add_library(trainsoak_kernels STATIC
-  geometry.cpp graph.cpp program.cpp
+  geometry.cpp graph.cpp processor.cpp program.cpp
   lowering/codec.cpp lowering/host_target.cpp lowering/lowering.cpp lowering/operations.cpp
   reference/products.cpp reference/reference.cpp reference/verify.cpp
   cuda/products.cpp)

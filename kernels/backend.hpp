@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdlib>
 #include <functional>
 #include <map>
 #include <memory>
@@ -32,6 +33,13 @@ struct DeviceDescription {
   std::string uuid{};
   std::map<std::string, std::string> libraries{};
   std::map<std::string, std::string> math{};  // whatever else decides the arithmetic or its speed
+
+  // Adds those that are set to `math`.
+  void note_environment(std::initializer_list<const char*> names) {
+    for (const char* name : names) {
+      if (const char* value = std::getenv(name)) math[name] = value;
+    }
+  }
 };
 
 // In bytes; empty where the source is unavailable.

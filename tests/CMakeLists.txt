@@ -18,7 +18,7 @@ endfunction()
 
 add_tests(unit-tests
   SOURCES kernels/host_gpu_test.cpp kernels/reference_test.cpp layers/input_test.cpp bench/growth_test.cpp
-          bench/readers_test.cpp bench/stack_test.cpp bench/verdicts_test.cpp
+          bench/logs_test.cpp bench/readers_test.cpp bench/stack_test.cpp bench/verdicts_test.cpp
   LIBRARIES contract_tests ZLIB::ZLIB)
 target_compile_definitions(unit-tests PRIVATE TRAINSOAK_SOURCE="${PROJECT_SOURCE_DIR}")
 if(TRAINSOAK_SANITIZE)
@@ -45,10 +45,16 @@ target_include_directories(faulty-onednn SYSTEM PRIVATE $<TARGET_PROPERTY:DNNL::
 target_link_libraries(faulty-onednn PRIVATE ${CMAKE_DL_LIBS})
 target_link_options(faulty-onednn PRIVATE LINKER:-z,lazy)  # the parent loads it too, and has no oneDNN
 add_library(fake-nvml MODULE support/fake_nvml.cpp)
+add_library(fake-cupti MODULE support/fake_cupti.cpp)
+add_library(fake-cuda MODULE support/fake_cupti.cpp)  # only its name matters
+set_target_properties(fake-cupti PROPERTIES LIBRARY_OUTPUT_DIRECTORY stand-in OUTPUT_NAME cupti SUFFIX .so.13)
+set_target_properties(fake-cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY stand-in OUTPUT_NAME cuda SUFFIX .so.1)
+add_executable(watched-program support/watched_program.cpp)
+target_link_libraries(watched-program PRIVATE ${CMAKE_DL_LIBS})
 add_worker(stand-in-worker support/stand_in_main.cpp test_support)
 set_target_properties(fake-nvml PROPERTIES LIBRARY_OUTPUT_DIRECTORY stand-in OUTPUT_NAME nvidia-ml SUFFIX .so.1)
 set_target_properties(stand-in-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY stand-in OUTPUT_NAME trainsoak-worker-cuda13)
 
-add_tests(command-tests SOURCES tools/run_test.cpp tools/stacks_test.cpp)
+add_tests(command-tests SOURCES tools/run_test.cpp tools/stacks_test.cpp tools/watch_test.cpp)
 target_compile_definitions(command-tests PRIVATE TRAINSOAK_BUILD="${PROJECT_BINARY_DIR}" TRAINSOAK_ONEDNN="$<TARGET_FILE:DNNL::dnnl>")
-add_dependencies(command-tests programs faulty-onednn fake-nvml stand-in-worker)
+add_dependencies(command-tests programs faulty-onednn fake-cuda fake-cupti fake-nvml stand-in-worker watched-program)

@@ -14,6 +14,7 @@
 
 #include "bench/probes/process.hpp"
 #include "bench/records/hash.hpp"
+#include "kernels/processor.hpp"
 
 namespace trainsoak {
 namespace {
@@ -36,16 +37,7 @@ std::vector<std::string> control_groups() {
   return folders;
 }
 
-int64_t process_ticks(pid_t process) {
-  const std::string line = first_line(fmt::format("/proc/{}/stat", process));
-  std::istringstream fields(line.substr(line.rfind(')') + 1));
-  std::string skipped;
-  for (int field = 3; field < 14; ++field) fields >> skipped;
-  int64_t user = 0;
-  int64_t system = 0;
-  fields >> user >> system;
-  return user + system;
-}
+int64_t process_ticks(pid_t process) { return process_status(process).value_or(ProcessStatus()).ticks; }
 
 }  // namespace
 
@@ -56,6 +48,20 @@ std::string host_name() {
   if (const char* const node = std::getenv("SLURMD_NODENAME")) return node;
   const std::string identity = first_line("/etc/machine-id") + first_line("/proc/sys/kernel/hostname");
   return "host-" + hash_text("trainsoak " + identity).substr(0, 6);
+}
+
+Case foreign_case(const std::string& name, const char* scenario) {
+  return {.id = name + "/" + scenario,
+          .host = host_name(),
+          .device = "cpu",
+          .settings = {.workload = name, .backend = "cpu", .scenario = scenario},
+          .hardware = {processor_name(), installed_memory()},
+          .stack = {kDefaultStack}};
+}
+
+std::filesystem::path helper_path(const std::string& name) {
+  return (std::filesystem::canonical("/proc/self/exe").parent_path() / "../libexec/trainsoak" / name)
+      .lexically_normal();
 }
 
 std::vector<int> allowed_cpus() {
@@ -101,8 +107,10 @@ int64_t available_memory() {
 
 int64_t oom_kills() { return read_number("/proc/vmstat", "\noom_kill").value_or(0); }
 
+NeighbourMeter::NeighbourMeter(pid_t worker) : NeighbourMeter([worker] { return process_ticks(worker); }) {}
+
 NeighbourMeter::Ticks NeighbourMeter::read() const {
-  Ticks ticks{.foreign = -process_ticks(worker_) - process_ticks(getpid())};
+  Ticks ticks{.foreign = -own_ticks_() - process_ticks(getpid())};
   std::ifstream stat("/proc/stat");
   for (std::string line; std::getline(stat, line) && line.starts_with("cpu");) {
     if (line[3] == ' ') continue;

@@ -3,15 +3,21 @@
 #include <sys/types.h>
 
 #include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
+#include <filesystem>
+#include <functional>
+
+#include "bench/records/result.hpp"
 
 namespace trainsoak {
 
 // The name set, or Slurm's for this node, or else an alias that stays the same and gives nothing away.
 std::string host_name();
 void set_host_name(const std::string& name);
+
+// Who and where a user's own program is, before anything is measured.
+Case foreign_case(const std::string& name, const char* scenario);
+// Where a worker or probe lies that was installed with this program.
+std::filesystem::path helper_path(const std::string& name);
 
 // The processors that this process may run on.
 std::vector<int> allowed_cpus();
@@ -26,7 +32,9 @@ int64_t oom_kills();
 // How many of the allowed cores others keep busy, counting time that the hypervisor takes.
 class NeighbourMeter {
  public:
-  explicit NeighbourMeter(pid_t worker) : worker_(worker), start_(read()) {}
+  explicit NeighbourMeter(pid_t worker);
+  // `own_ticks` gives the processor time of what is being measured.
+  explicit NeighbourMeter(std::function<int64_t()> own_ticks) : own_ticks_(std::move(own_ticks)), start_(read()) {}
   // Empty if too little time has passed for the kernel's counters.
   [[nodiscard]] std::optional<double> busy_cores() const;
 
@@ -37,7 +45,7 @@ class NeighbourMeter {
   };
   [[nodiscard]] Ticks read() const;
 
-  pid_t worker_;
+  std::function<int64_t()> own_ticks_;
   std::vector<int> cpus_ = allowed_cpus();
   Ticks start_;
 };

@@ -1,11 +1,11 @@
 // Counts live heap bytes on top of glibc's allocator. Each block ends in a note of the size asked for. Pointers stay
 // glibc's own, so a library that bypasses us for one call does no harm.
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cerrno>
 #include <cstddef>
 
+#include "bench/probes/heap_counter.hpp"
 #include "bench/probes/interpose.hpp"
 
 // Assembler names keep these apart from the C library's declarations.
@@ -24,24 +24,12 @@ constexpr size_t kNote = sizeof(uint64_t);
 constexpr uint64_t kSeal = 0xA5C3'5A3C'96E1'0000;  // tells a note from whatever else may lie there
 constexpr size_t kPage = 4096;
 
-// A locked addition in each call costs 1% of mlp-small's step. So the first threads, which are the ones that last, each
-// get a counter of their own, and only later ones share the last.
-struct alignas(64) Counter {
-  std::atomic<int64_t> bytes;
-};
-std::array<Counter, 256> counters;
-std::atomic<size_t> threads_seen;
-[[gnu::tls_model("initial-exec")]] thread_local Counter* own_counter = nullptr;
+HeapCounter counter;
+[[gnu::tls_model("initial-exec")]] thread_local size_t own_place = 0;
 std::atomic<HeldObserver> observer;
 
 [[gnu::always_inline]] inline void account(void* block, int64_t change, const void* caller) {
-  if (own_counter == nullptr) own_counter = &counters[std::min(threads_seen++, counters.size() - 1)];
-  std::atomic<int64_t>& bytes = own_counter->bytes;
-  if (own_counter == &counters.back()) {
-    bytes.fetch_add(change, std::memory_order_relaxed);
-  } else {
-    bytes.store(bytes.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
-  }
+  counter.add(own_place, change);
   if (const HeldObserver current = observer.load(std::memory_order_relaxed)) {
     current(Held::heap, reinterpret_cast<uintptr_t>(block), std::max<int64_t>(change, 0), caller);
   }
@@ -79,11 +67,7 @@ void* count_aligned(size_t alignment, size_t size, const void* caller) {
 
 }  // namespace
 
-int64_t live_heap_bytes() {
-  int64_t total = 0;
-  for (const Counter& counter : counters) total += counter.bytes.load();
-  return total;
-}
+int64_t live_heap_bytes() { return counter.total(); }
 
 void observe_held(HeldObserver new_observer) { observer = new_observer; }
 bool is_observed() { return observer.load(std::memory_order_relaxed) != nullptr; }

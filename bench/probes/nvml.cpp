@@ -16,6 +16,12 @@ struct ProcessInfo {
   unsigned compute_instance;
 };
 
+struct MemoryInfo {
+  uint64_t total;
+  uint64_t free;
+  uint64_t used;
+};
+
 struct EventData {
   void* device;
   uint64_t type;
@@ -34,7 +40,7 @@ constexpr uint64_t kNotAvailable = UINT64_MAX;
 }  // namespace
 
 template <class... Arguments>
-bool GpuMonitor::call(const char* name, Arguments... arguments) const {
+bool Nvml::call(const char* name, Arguments... arguments) const {
   void* const function = library_ == nullptr ? nullptr : dlsym(library_, name);
   return function != nullptr && reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0;
 }
@@ -46,8 +52,65 @@ std::optional<int64_t> GpuMonitor::query(const char* name, Arguments... argument
   return static_cast<int64_t>(value);
 }
 
-GpuMonitor::GpuMonitor(const std::string& bus_id) : library_(dlopen("libnvidia-ml.so.1", RTLD_NOW)) {
+Nvml::Nvml() : library_(dlopen("libnvidia-ml.so.1", RTLD_NOW)) {
   if (!call("nvmlInit_v2")) library_ = nullptr;
+}
+
+Nvml::~Nvml() { call("nvmlShutdown"); }
+
+std::optional<Nvml::Processes> Nvml::processes_on(void* device) const {
+  std::array<ProcessInfo, 256> running{};
+  unsigned count = running.size();
+  if (device == nullptr || !call("nvmlDeviceGetComputeRunningProcesses_v3", device, &count, running.data()))
+    return std::nullopt;
+  Processes processes;
+  for (const ProcessInfo& info : std::span(running).first(count))
+    processes.emplace_back(info.pid,
+                           info.used_bytes == kNotAvailable ? std::nullopt : std::optional<int64_t>(info.used_bytes));
+  return processes;
+}
+
+GpuUsage::GpuUsage() {
+  unsigned count = 0;
+  call("nvmlDeviceGetCount_v2", &count);
+  for (unsigned index = 0; index < count; ++index) {
+    if (void* device = nullptr; call("nvmlDeviceGetHandleByIndex_v2", index, &device)) devices_.push_back(device);
+  }
+  was_idle_ = read([](pid_t) { return false; }).processes == 0;
+}
+
+GpuUsage::Reading GpuUsage::read(const std::function<bool(pid_t)>& is_ours) const {
+  Reading reading;
+  std::pair fullest(true, INT64_MAX);  // a GPU that holds the program goes before any other
+  for (void* const device : devices_) {
+    bool is_foreign = true;
+    for (const auto& [id, bytes] : processes_on(device).value_or(Processes())) {
+      ++reading.processes;
+      if (!bytes || !is_ours(id)) continue;
+      reading.process_bytes[id] += *bytes;
+      is_foreign = false;
+    }
+    MemoryInfo memory{};
+    if (!call("nvmlDeviceGetMemoryInfo", device, &memory)) continue;
+    reading.used_bytes = reading.used_bytes.value_or(0) + static_cast<int64_t>(memory.used);
+    fullest = std::min(fullest, std::pair(is_foreign, static_cast<int64_t>(memory.free)));
+    reading.free_bytes = fullest.second;
+  }
+  return reading;
+}
+
+std::string GpuUsage::models() const {
+  std::set<std::string> names;
+  for (void* const device : devices_) {
+    std::array<char, 96> name{};
+    if (call("nvmlDeviceGetName", device, name.data(), unsigned{name.size()})) names.insert(name.data());
+  }
+  std::string joined;
+  for (const std::string& name : names) joined += (joined.empty() ? "" : " and ") + name;
+  return joined.empty() ? "a GPU" : joined;
+}
+
+GpuMonitor::GpuMonitor(const std::string& bus_id) {
   if (!call("nvmlDeviceGetHandleByPciBusId_v2", bus_id.c_str(), &device_)) {
     device_ = nullptr;
     return;
@@ -59,10 +122,9 @@ GpuMonitor::GpuMonitor(const std::string& bus_id) : library_(dlopen("libnvidia-m
 
 GpuMonitor::~GpuMonitor() {
   if (events_ != nullptr) call("nvmlEventSetFree", events_);
-  call("nvmlShutdown");
 }
 
-std::optional<std::string> GpuMonitor::driver() const {
+std::optional<std::string> Nvml::driver() const {
   std::array<char, 80> version{};
   if (!call("nvmlSystemGetDriverVersion", version.data(), unsigned{version.size()})) return std::nullopt;
   return version.data();
@@ -83,13 +145,10 @@ GpuReading GpuMonitor::read(pid_t process) const {
                      .temperature_c = query<unsigned>("nvmlDeviceGetTemperature", kDieSensor),
                      .throttle_reasons = query<uint64_t>("nvmlDeviceGetCurrentClocksThrottleReasons")};
   if (const auto milliwatts = query<unsigned>("nvmlDeviceGetPowerUsage")) reading.power_watts = *milliwatts / 1000;
-  std::array<ProcessInfo, 256> running{};
-  unsigned count = running.size();
-  if (device_ != nullptr && call("nvmlDeviceGetComputeRunningProcesses_v3", device_, &count, running.data())) {
-    reading.processes = count;
-    for (const ProcessInfo& info : std::span(running).first(count)) {
-      if (static_cast<pid_t>(info.pid) == process && info.used_bytes != kNotAvailable)
-        reading.process_bytes = info.used_bytes;
+  if (const std::optional<Processes> running = processes_on(device_)) {
+    reading.processes = std::ssize(*running);
+    for (const auto& [id, bytes] : *running) {
+      if (id == process) reading.process_bytes = bytes;
     }
   }
   return reading;

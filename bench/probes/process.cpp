@@ -1,5 +1,6 @@
 #include "bench/probes/process.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <link.h>
@@ -10,26 +11,12 @@
 #include <fstream>
 
 #include "bench/records/hash.hpp"
+#include "bench/supervise/file_descriptor.hpp"
 
 namespace trainsoak {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string read_all(const std::string& path) {
-  std::string text;
-  std::getline(std::ifstream(path), text, '\0');
-  return text;
-}
-
-std::optional<int64_t> number_after(std::string_view text, std::string_view key) {
-  const size_t found = text.find(key);
-  if (found == std::string_view::npos) return std::nullopt;
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t", found + key.size())));
-  int64_t value = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc()) return std::nullopt;
-  return value;
-}
 
 std::string build_id(const dl_phdr_info& object) {
   for (const ElfW(Phdr) & segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
@@ -58,21 +45,64 @@ std::string stand_in_id(const fs::path& path) {
 
 }  // namespace
 
+std::string read_small_file(const std::string& path) {
+  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string text;
+  std::array<char, 4096> chunk{};
+  for (ssize_t size = 0; (size = read(file.get(), chunk.data(), chunk.size())) > 0;) text.append(chunk.data(), size);
+  return text;
+}
+
+std::optional<int64_t> number_after(std::string_view text, std::string_view key) {
+  const size_t found = text.find(key);
+  if (found == std::string_view::npos) return std::nullopt;
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t", found + key.size())));
+  int64_t value = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc()) return std::nullopt;
+  return value;
+}
+
 std::optional<int64_t> read_number(const std::string& path, std::string_view key) {
-  return number_after(read_all(path), key);
+  return number_after(read_small_file(path), key);
 }
 
 MemorySample sample_process(pid_t process) {
   const std::string folder = fmt::format("/proc/{}/", process);
-  const std::string status = read_all(folder + "status");
+  const std::string status = read_small_file(folder + "status");
   const auto bytes = [&](std::string_view key) { return number_after(status, key).value_or(0) * 1024; };
   std::error_code gone;
   // VmHWM, because ru_maxrss survives exec and would give the parent's peak.
   return {.rss = bytes("\nVmRSS:"),
           .mapped_rss = bytes("\nRssFile:"),
           .peak_rss = bytes("\nVmHWM:"),
+          .swapped = bytes("\nVmSwap:"),
           .files = std::distance(fs::directory_iterator(folder + "fd", gone), {}),
           .threads = number_after(status, "\nThreads:").value_or(0)};
+}
+
+std::optional<ProcessStatus> process_status(pid_t process) {
+  constexpr int64_t kForkedWithoutExec = 0x40;
+  const std::string line = read_small_file(fmt::format("/proc/{}/stat", process));
+  const size_t name_end = line.rfind(')');
+  if (name_end == std::string::npos || line.compare(name_end, 3, ") Z") == 0) return std::nullopt;
+  std::array<int64_t, 29> fields{};  // numbered as in proc(5)
+  for (size_t field = 4, at = name_end + 3; field < fields.size() && at != std::string::npos;
+       ++field, at = line.find(' ', at + 1))
+    fields.at(field) = number_after(std::string_view(line).substr(at), "").value_or(0);
+  const size_t name_start = line.find('(') + 1;
+  return ProcessStatus{line.substr(name_start, name_end - name_start), static_cast<pid_t>(fields[4]),
+                       (fields[9] & kForkedWithoutExec) != 0, fields[14] + fields[15],
+                       static_cast<uint64_t>(fields[28])};
+}
+
+bool has_loaded_cuda(pid_t process) {
+  return read_small_file(fmt::format("/proc/{}/maps", process)).find("/libcuda.so") != std::string::npos;
+}
+
+int64_t thread_cpu_ns() {
+  timespec spent{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &spent);
+  return spent.tv_sec * 1'000'000'000 + spent.tv_nsec;
 }
 
 std::vector<LoadedFile> loaded_files() {

@@ -110,11 +110,11 @@ template <class Row>
 void read_columns(const JsonField& field, Table<Row>& rows) {
   if (field.keys().empty()) return;
   field.allow_only(member_names<Row>());
-  rows.resize(field.at(member_names<Row>().front()).items().size());
   for_each_member<Row>([&]<class Member>(const std::string& name, Member member) {
     const std::optional<JsonField> column = kIsRequired<TypeOf<Row, Member>> ? field.at(name) : field.find(name);
     if (!column) return;
     const std::vector<JsonField> cells = column->items();
+    if (rows.empty()) rows.resize(cells.size());
     if (cells.size() != rows.size()) column->fail("must be as long as the lists beside it");
     for (size_t i = 0; i < cells.size(); ++i) read(cells[i], member(rows[i]));
   });

@@ -75,6 +75,7 @@ struct MemorySample {
   int64_t rss = 0;
   int64_t mapped_rss = 0;
   int64_t peak_rss = 0;
+  int64_t swapped = 0;
   int64_t files = 0;
   int64_t threads = 0;
   DeviceMemory device{};
@@ -108,6 +109,7 @@ struct NonFiniteReport {
   int64_t step = 0;
   int layer = 0;
   std::string where{};
+  bool in_gradient = false;
 };
 
 struct Burst {

@@ -40,6 +40,10 @@ bool is_comparison(const std::string& check_name) {
   return std::ranges::count(std::array{"speed", "peak_memory", "startup", "numerics", "support"}, check_name) > 0;
 }
 
+bool is_foreign(const Case& judged) {
+  return std::ranges::count(std::array{kWatched, kLogged, kCalled}, judged.settings.scenario) > 0;
+}
+
 void put_check(Case& judged, Check check) {
   const auto old = std::ranges::find(judged.checks, check.name, &Check::name);
   (old == judged.checks.end() ? judged.checks.emplace_back() : *old) = std::move(check);

@@ -18,6 +18,9 @@ BOOST_DEFINE_ENUM_CLASS(Status, ok, skipped, crashed, timeout, out_of_memory, in
 BOOST_DEFINE_ENUM_CLASS(Verdict, skipped, pass, inconclusive, fail)
 BOOST_DEFINE_ENUM_CLASS(LaunchMode, graph, direct)
 
+// The cause of a check that was skipped for want of samples.
+constexpr const char* kTooShort = "too_short";
+
 struct Check {
   std::string name{};
   Verdict verdict = Verdict::skipped;
@@ -28,10 +31,16 @@ struct Check {
   Omitted<double> bytes_per_step{};
   Omitted<double> bytes_per_cycle{};  // a model built, or a thread started
   Omitted<double> handles_per_step{};
-  // Bounds of the change, or of the rate per step.
+  Omitted<double> bytes_per_second{};
+  Omitted<double> handles_per_second{};
+  // Bounds of the change, or of the rate: for each step, or where there are none, for each second.
   Omitted<double> interval_low{};
   Omitted<double> interval_high{};
   Omitted<double> seconds_until_exhausted{};
+  Omitted<double> sawtooth_bytes{};  // its height
+  Omitted<double> period_steps{};
+  Omitted<double> period_seconds{};
+  Omitted<std::string> process{};
   Omitted<std::string> library{};
   Omitted<std::string> function{};
   Omitted<int64_t> step{};
@@ -102,10 +111,10 @@ struct MemoryRecord {
 
 // One or more neighbouring samples of a run. Merging keeps their extremes.
 struct Point {
-  int64_t step = 0;  // of the first sample
-  double seconds = 0;
-  double step_ms = 0;
-  double max_step_ms = 0;
+  std::optional<int64_t> step{};  // of the first sample
+  std::optional<double> seconds{};
+  std::optional<double> step_ms{};
+  std::optional<double> max_step_ms{};
   std::optional<double> control_ms{};
   std::optional<double> loss{};
   std::optional<double> exchange_ms{};
@@ -133,6 +142,11 @@ struct LayerRecord {
   std::optional<double> ms{};
   std::optional<double> library_ms{};
 };
+
+// What stands for the scenario of a user's own program.
+constexpr const char* kWatched = "watch";
+constexpr const char* kLogged = "log";
+constexpr const char* kCalled = "call";
 
 struct Case {
   std::string id{};
@@ -192,6 +206,7 @@ struct Result {
   Omitted<std::string> baseline{};
   Omitted<std::string> accepted{};  // when it became a baseline
   Build build{};
+  Omitted<std::string> commit{};  // of the watched program's working folder
   std::vector<Note> notes{};
   std::vector<Case> cases{};
 };
@@ -212,6 +227,8 @@ void settle(Case& judged);
 void settle(Result& result);
 // Whether a check is made against a baseline or base stack.
 bool is_comparison(const std::string& check_name);
+// Whether a case is of a user's own program, and not of one of our workers.
+bool is_foreign(const Case& judged);
 // Replaces a check of the same name.
 void put_check(Case& judged, Check check);
 const Check* find_check(const Case& judged, const std::string& name);

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "bench/records/units.hpp"
+#include "bench/reports/sparkline.hpp"
 
 namespace trainsoak {
 namespace {
@@ -84,16 +85,18 @@ class Printer {
     if (judged.reason) lines.push_back(fmt::format("{}: {}", name_of(judged.status), *judged.reason));
     std::map<std::string, std::vector<std::string>> too_short;
     for (const Check& check : judged.checks) {
-      if (check.summary.starts_with("Too short") && judged.status == Status::ok) {
+      if (check.cause == kTooShort && check.verdict == Verdict::skipped && judged.status == Status::ok) {
         too_short[check.summary].push_back(check.name);
       } else if (verbose_ || (check.verdict > Verdict::pass && check.name != "stack") ||
-                 (check.name == "speed" && check.interval_low) || check.cause) {
+                 (check.name == "speed" && check.interval_low) || (check.cause && check.cause != kTooShort) ||
+                 (is_foreign(judged) && check.name != "support")) {
         lines.push_back(fmt::format("{} ({}): {}", check.name, name_of(check.verdict), check.summary));
         if (check.reproduce) lines.push_back("  " + *check.reproduce);
       }
     }
     for (const auto& [summary, names] : too_short)
       lines.push_back(fmt::format("{} (skipped): {}", fmt::join(names, ", "), summary));
+    if (is_foreign(judged)) std::ranges::move(memory_chart(judged), std::back_inserter(lines));
     if (lines.empty()) return;
     put(out_, "\n");
     print_line(out_, title(judged));

@@ -76,13 +76,7 @@ CaseJudge::Measurement CaseJudge::measure(const CaseSpec& spec, const Platform& 
 }
 
 void CaseJudge::compare_with_baseline(Measurement& now) {
-  std::vector<const Case*> earlier;
-  for (const Case& old : history_) {
-    const Case& record = now.record;
-    if (old.host == record.host && old.settings == record.settings && same_hardware(old.hardware, record.hardware))
-      earlier.push_back(&old);
-  }
-  const std::optional<double> noise = run_to_run_noise(earlier);
+  const std::optional<double> noise = run_to_run_noise(now.record, history_);
   baseline_.compare(now.record, noise);
   const Case* const base = baseline_.find(now.record);
   if (base == nullptr || std::ranges::none_of(now.record.checks, is_suspect)) return;

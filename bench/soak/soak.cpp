@@ -139,7 +139,8 @@ void Soak::run_steps(int steps, Burst& burst) {
   if (const auto found = running.first_non_finite(); found && !burst.non_finite) {
     burst.non_finite = NonFiniteReport{
         steps_done_ - running.state().steps + found->step, model_.graph.tensors[found->parameter].layer,
-        (found->in_gradient ? "the gradient of the " : "the ") + model_.graph.tensor_title(found->parameter)};
+        (found->in_gradient ? "the gradient of the " : "the ") + model_.graph.tensor_title(found->parameter),
+        found->in_gradient};
   }
 }
 
@@ -152,7 +153,7 @@ void Soak::note_losses(std::span<const StepRecord> records, Burst& burst) const 
     if (std::isfinite(record.loss) || burst.non_finite_losses++ > 0) continue;
     // Within a step, bad weights come before a bad loss, and that before bad gradients.
     const auto& known = burst.non_finite;
-    if (!known || step < known->step || (step == known->step && known->where.starts_with("the gradient"))) {
+    if (!known || step < known->step || (step == known->step && known->in_gradient)) {
       burst.non_finite = NonFiniteReport{step, workload_.layer_count + 1, "the loss"};
     }
   }

@@ -1,8 +1,6 @@
 #include "bench/stacks/catalog.hpp"
 
 #include <fmt/format.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +8,7 @@
 #include <ranges>
 
 #include "bench/records/units.hpp"
+#include "bench/supervise/spawn.hpp"
 #include "layers/input.hpp"
 
 namespace trainsoak {
@@ -61,19 +60,6 @@ Stack with_system_cudnn(Stack stack) {
   if (!stack.has_cuda() || stack.files.contains("libcudnn.so.9")) return stack;
   Stack wider = scan_stack(stack.location + ":/usr", stack.label);
   return wider.files.contains("libcudnn.so.9") ? wider : stack;
-}
-
-int run_program(std::vector<std::string> words) {
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  pid_t child = 0;
-  if (posix_spawnp(&child, arguments[0], nullptr, nullptr, arguments.data(), environ) != 0) return -1;
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  return status;
 }
 
 }  // namespace
@@ -175,8 +161,12 @@ Stack install_stack(const std::vector<std::string>& wishes) {
   fs::remove_all(prefix);
   for (const char* installer : {"micromamba", "mamba", "conda"}) {
     words[0] = installer;
-    const int status = run_program(words);
-    if (status < 0) continue;
+    int status = 0;
+    try {
+      status = run_to_end({words});
+    } catch (const std::system_error&) {
+      continue;
+    }
     if (status != 0)
       throw InputError(fmt::format("stacks add: {} could not install {}; its message above says why", installer, name));
     std::ofstream(prefix / ".complete").put('\n');

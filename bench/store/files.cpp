@@ -19,15 +19,6 @@ namespace fs = std::filesystem;
 
 std::string random_suffix() { return fmt::format("{:08x}", std::random_device()()); }
 
-bool write_all(const FileDescriptor& file, std::string_view content) {
-  while (file.get() >= 0 && !content.empty()) {
-    const ssize_t written = write(file.get(), content.data(), content.size());
-    if (written < 0) return false;
-    content.remove_prefix(written);
-  }
-  return file.get() >= 0;
-}
-
 // A pipe or a device must be written to, not replaced.
 bool is_special(const fs::path& path) { return fs::exists(path) && !fs::is_regular_file(path); }
 
@@ -38,14 +29,14 @@ void write_atomically(const fs::path& path, const std::string& content) {
     return std::system_error(errno, std::generic_category(), "cannot write " + path.string());
   };
   if (is_special(path)) {
-    if (!write_all(FileDescriptor(open(path.c_str(), O_WRONLY | O_CLOEXEC)), content)) throw failure();
+    if (!write_all(FileDescriptor(open(path.c_str(), O_WRONLY | O_CLOEXEC)).get(), content)) throw failure();
     return;
   }
   const fs::path target = fs::weakly_canonical(fs::absolute(path));
   fs::create_directories(target.parent_path());
   const fs::path temporary = target.parent_path() / fmt::format(".{}.tmp", random_suffix());
   const FileDescriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (write_all(file, content) && fsync(file.get()) == 0 && rename(temporary.c_str(), target.c_str()) == 0) {
+  if (write_all(file.get(), content) && fsync(file.get()) == 0 && rename(temporary.c_str(), target.c_str()) == 0) {
     fsync(FileDescriptor(open(target.parent_path().c_str(), O_RDONLY | O_CLOEXEC)).get());
     return;
   }

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <poll.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <string_view>
 #include <utility>
 
 namespace trainsoak {
@@ -23,5 +26,16 @@ class FileDescriptor {
  private:
   int number_;
 };
+
+inline bool write_all(int file, std::string_view content) {
+  while (file >= 0 && !content.empty()) {
+    const ssize_t written = write(file, content.data(), content.size());
+    // Another program may have left a shared terminal or pipe non-blocking.
+    pollfd wanted{file, POLLOUT, 0};
+    if (written < 0 && (errno != EAGAIN || poll(&wanted, 1, -1) < 0)) return false;
+    if (written > 0) content.remove_prefix(written);
+  }
+  return file >= 0;
+}
 
 }  // namespace trainsoak

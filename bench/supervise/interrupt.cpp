@@ -19,6 +19,7 @@ void catch_interrupts() {
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::ignore = std::signal(signal, SIG_IGN);
 }
 
+void note_interrupt(int signal) { caught = signal; }
 int interrupt_signal() { return caught; }
 
 }  // namespace trainsoak

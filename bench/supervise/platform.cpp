@@ -19,9 +19,8 @@ constexpr double kLoadingPatience = 10;
 
 fs::path worker_program(const std::string& name) {
   const char* const chosen = std::getenv("TRAINSOAK_WORKERS");
-  const fs::path folder =
-      chosen != nullptr ? chosen : fs::canonical("/proc/self/exe").parent_path() / "../libexec/trainsoak";
-  return (folder / ("trainsoak-worker-" + name)).lexically_normal();
+  const std::string file = "trainsoak-worker-" + name;
+  return chosen != nullptr ? fs::path(chosen) / file : helper_path(file);
 }
 
 Platform prepare(const std::string& backend, const std::string& worker, const Stack& stack) {

@@ -11,29 +11,6 @@ namespace {
 
 constexpr double kBinsPerE = 1000;
 
-// `share` is the later point's part of the samples.
-void merge(Point& into, const Point& later, double share) {
-  const auto blend = [&](auto& kept, const auto& more, auto combine) {
-    if (more) kept = kept ? combine(*kept, *more) : *more;
-  };
-  const auto average = [&](double a, double b) { return a + share * (b - a); };
-  into.step_ms = average(into.step_ms, later.step_ms);
-  into.max_step_ms = std::max(into.max_step_ms, later.max_step_ms);
-  blend(into.control_ms, later.control_ms, average);
-  blend(into.exchange_ms, later.exchange_ms, average);
-  blend(into.loss, later.loss, average);
-  blend(into.throttle_reasons, later.throttle_reasons, std::bit_or());
-  for (const auto low : {&Point::heap_low, &Point::rss_low, &Point::device_low, &Point::device_process_low,
-                         &Point::whole_device_low, &Point::files_low, &Point::threads_low, &Point::min_clock_mhz}) {
-    blend(into.*low, later.*low, std::ranges::min);
-  }
-  for (const auto high : {&Point::heap_high, &Point::rss_high, &Point::device_high, &Point::device_process_high,
-                          &Point::whole_device_high, &Point::files_high, &Point::threads_high,
-                          &Point::max_temperature_c, &Point::max_power_watts}) {
-    blend(into.*high, later.*high, std::ranges::max);
-  }
-}
-
 }  // namespace
 
 void Recorder::Histogram::add(double value) {
@@ -85,35 +62,18 @@ void Recorder::add(const Burst& burst, const MemorySample& memory, const GpuRead
 
   Point point{steps_,           seconds_,        median(times),    std::ranges::max(burst.step_ms),
               burst.control_ms, burst.mean_loss, burst.exchange_ms};
-  point.heap_low = point.heap_high = memory.heap;
-  point.rss_low = point.rss_high = memory.rss;
-  point.device_low = point.device_high = memory.device.allocated;
-  point.device_process_low = point.device_process_high = gpu.process_bytes;
-  point.whole_device_low = point.whole_device_high = memory.device.whole_device;
-  point.files_low = point.files_high = memory.files;
-  point.threads_low = point.threads_high = memory.threads;
+  kHeapGauge.set(point, memory.heap);
+  kRssGauge.set(point, memory.rss);
+  kCuptiGauge.set(point, memory.device.allocated);
+  kNvmlGauge.set(point, gpu.process_bytes);
+  kWholeDeviceGauge.set(point, memory.device.whole_device);
+  kFilesGauge.set(point, memory.files);
+  kThreadsGauge.set(point, memory.threads);
   point.min_clock_mhz = gpu.clock_mhz;
   point.max_temperature_c = gpu.temperature_c;
   point.max_power_watts = gpu.power_watts;
   point.throttle_reasons = gpu.throttle_reasons;
-  add_point(point);
-}
-
-void Recorder::add_point(const Point& point) {
-  if (!series_.empty() && bursts_in_last_point_ < bursts_per_point_) {
-    merge(series_.back(), point, 1 / static_cast<double>(++bursts_in_last_point_));
-    return;
-  }
-  if (series_.size() == kMostPoints) {
-    for (size_t i = 0; i < kMostPoints / 2; ++i) {
-      series_[i] = series_[2 * i];
-      merge(series_[i], series_[2 * i + 1], 0.5);
-    }
-    series_.resize(kMostPoints / 2);
-    bursts_per_point_ *= 2;
-  }
-  series_.push_back(point);
-  bursts_in_last_point_ = 1;
+  series_.add(point);
 }
 
 void Recorder::check_replay(const std::vector<Checkpoint>& checkpoints) {
@@ -135,10 +95,10 @@ void Recorder::fill(Case& soaked) const {
   soaked.steps = steps_;
   soaked.seconds = seconds_;
   soaked.stepping_seconds = stepping_seconds_;
-  soaked.series = series_;
+  soaked.series = series_.points();
   soaked.loss = loss_;
   if (soaked.settings.precision != Precision::fp16) soaked.loss.overflows.reset();
-  soaked.step_ms = step_ms_.quantile(0.5).value_or(series_.front().step_ms);
+  soaked.step_ms = step_ms_.quantile(0.5).value_or(*soaked.series.front().step_ms);
   soaked.step_tails = {std::min(step_ms_.quantile(0.9), max_step_ms_), std::min(step_ms_.quantile(0.99), max_step_ms_),
                        max_step_ms_};
   const double seconds_at_median = *soaked.step_ms / 1e3 * static_cast<double>(steps_);
@@ -148,7 +108,7 @@ void Recorder::fill(Case& soaked) const {
   soaked.exchange_ms = exchange_ms_.quantile(0.5);
   if (const auto processes = gpu_processes_.quantile(0.5)) soaked.neighbours = std::round(*processes) - 1;
   // NVML may flag one reading while the clocks merely change.
-  if (series_.front().throttle_reasons) soaked.throttled = throttled_readings_ >= 2;
+  if (soaked.series.front().throttle_reasons) soaked.throttled = throttled_readings_ >= 2;
   soaked.memory.peak_rss_bytes = last_memory_.peak_rss;
   soaked.memory.mapped_rss_bytes = peak_mapped_;
   soaked.memory.peak_device_bytes = peak_device_bytes();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bench/records/series.hpp"
 #include "bench/verdicts/stability.hpp"
 
 namespace trainsoak {
@@ -7,8 +8,6 @@ namespace trainsoak {
 // Boils a worker's bursts down to a case's figures, in memory that does not grow with the run.
 class Recorder {
  public:
-  static constexpr size_t kMostPoints = 256;
-
   explicit Recorder(Compiled compiled, bool averages_units)
       : compiled_(std::move(compiled)), averages_units_(averages_units) {}
 
@@ -34,7 +33,6 @@ class Recorder {
     int64_t total_ = 0;
   };
 
-  void add_point(const Point& point);
   void check_replay(const std::vector<Checkpoint>& checkpoints);
 
   Compiled compiled_;
@@ -59,9 +57,7 @@ class Recorder {
   std::optional<NonFiniteReport> non_finite_;
   std::vector<Checkpoint> first_cycle_;
   Replay replay_;
-  Table<Point> series_;
-  int64_t bursts_per_point_ = 1;
-  int64_t bursts_in_last_point_ = 0;
+  Series series_;
 };
 
 }  // namespace trainsoak

@@ -10,7 +10,6 @@
 
 #include <boost/algorithm/string/trim.hpp>
 #include <csignal>
-#include <cstring>
 #include <fstream>
 #include <thread>
 
@@ -18,21 +17,12 @@
 #include "bench/probes/process.hpp"
 #include "bench/records/units.hpp"
 #include "bench/supervise/interrupt.hpp"
+#include "bench/supervise/spawn.hpp"
 
 namespace trainsoak {
 namespace {
 
 constexpr int kPollMilliseconds = 100;
-
-std::vector<std::string> environment_for(const Launcher& launcher) {
-  std::vector<std::string> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string text = *entry;
-    if (!launcher.environment.contains(text.substr(0, text.find('=')))) entries.push_back(text);
-  }
-  for (const auto& [name, value] : launcher.environment) entries.push_back(fmt::format("{}={}", name, value));
-  return entries;
-}
 
 // Between fork and exec only system calls are safe.
 [[noreturn]] void become_worker(const char* program, const char* name, char** environment, pid_t parent, int socket,
@@ -58,9 +48,8 @@ WorkerProcess::WorkerProcess(const Launcher& launcher, const Limits& limits, Out
   if (output == Output::captured) captured_ = FileDescriptor(memfd_create("worker-output", MFD_CLOEXEC));
   const int error = output == Output::captured ? captured_.get() : STDERR_FILENO;
 
-  std::vector<std::string> entries = environment_for(launcher);
-  std::vector<char*> environment(entries.size() + 1);
-  for (size_t i = 0; i < entries.size(); ++i) environment[i] = entries[i].data();
+  std::vector<std::string> entries = environment_with(launcher.environment);
+  std::vector<char*> environment = null_terminated(entries);
   const std::string name = launcher.program.filename();  // the loader puts it in its complaints
   const pid_t parent = getpid();
   id_ = fork();
@@ -167,9 +156,7 @@ void WorkerProcess::fail_as_dead(const std::string& place) {
   if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && oom_kills() > oom_kills_at_start_) {
     throw WorkerFailure(Status::out_of_memory, "the kernel killed it for want of memory");
   }
-  std::string why = WIFSIGNALED(status)
-                        ? fmt::format("it was ended by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)))
-                        : fmt::format("it exited with status {}", WEXITSTATUS(status));
+  std::string why = how_it_ended(status);
   if (!place.empty()) why += " in " + place;
   std::string said(1000, '\0');
   said.resize(std::max<ssize_t>(pread(captured_.get(), said.data(), said.size(), 0), 0));

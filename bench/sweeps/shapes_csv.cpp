@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
-#include <boost/algorithm/string/trim.hpp>
-#include <boost/tokenizer.hpp>
 #include <set>
 
+#include "bench/records/csv.hpp"
 #include "bench/sweeps/shape.hpp"
 #include "layers/input.hpp"
 
@@ -14,12 +13,11 @@ namespace {
 
 constexpr size_t kMostShapes = 100'000;
 
-std::vector<std::string> cells_of(const std::string& line, char separator) {
-  const boost::escaped_list_separator<char> format("", std::string(1, separator), "\"");
-  std::vector<std::string> cells;
-  for (const std::string& cell : boost::tokenizer(line, format)) cells.push_back(boost::algorithm::trim_copy(cell));
+std::vector<std::string> cells_of(std::string_view line, char separator) {
+  std::vector<std::string_view> cells;
+  split_cells(line, separator, cells);
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
-  return cells;
+  return {cells.begin(), cells.end()};
 }
 
 // A spreadsheet's row numbers have no header, and people label their rows.
@@ -29,11 +27,6 @@ bool is_for_people(const std::string& header) {
   return names.contains(boost::algorithm::to_lower_copy(header));
 }
 
-// Not a spreadsheet's #N/A or #REF!, which stands for a number that is missing.
-bool is_comment(const std::string& line) {
-  return line.starts_with('#') && std::isupper(static_cast<unsigned char>(line[1])) == 0 && !line.starts_with("###");
-}
-
 struct Header {
   char separator;
   std::vector<std::string> columns;  // empty for one to pass over
@@ -41,7 +34,7 @@ struct Header {
 
 // A line with at least three known columns.
 std::optional<Header> header_in(const std::string& line, const std::string& place) {
-  for (const char separator : {',', ';', '\t', '|'}) {
+  for (const char separator : kCsvSeparators) {
     const std::vector<std::string> cells = cells_of(line, separator);
     Header header{separator, std::vector<std::string>(cells.size())};
     std::ranges::transform(cells, header.columns.begin(), column_named);
@@ -76,12 +69,10 @@ SingleLayer read_row(const std::vector<std::string>& cells, const Header& header
 std::vector<SingleLayer> read_shapes_csv(const std::string& text, const std::string& source) {
   std::optional<Header> header;
   std::vector<SingleLayer> layers;
-  int64_t number = 0;
-  for (size_t start = text.starts_with("\xEF\xBB\xBF") ? 3 : 0; start < text.size();) {
-    const size_t end = std::min(text.find_first_of("\r\n", start), text.size());
-    const std::string line = text.substr(start, end - start);
-    start = end + (text.compare(end, 2, "\r\n") == 0 ? 2 : 1);
-    const std::string place = fmt::format("{}: line {}", source, ++number);
+  Lines lines(text);
+  while (const std::optional<std::string_view> next = lines.next()) {
+    const std::string line(*next);
+    const std::string place = fmt::format("{}: line {}", source, lines.number());
     if (is_comment(line) && header) continue;
     if (std::optional<Header> found = header_in(line.starts_with('#') ? line.substr(1) : line, place)) {
       header = std::move(found);

@@ -75,7 +75,20 @@ void explain_slowdown(const Case& base, const Case& now, double machine_drift, C
         now, check);
 }
 
-void explain_growth(const Case& base, const Case& now, Check& check) {
+void explain_growth(const Case& base, const Case& now, double added_bytes, Check& check) {
+  for (const Check& leak : now.checks) {
+    const Check* const before = find_check(base, leak.name);
+    const double old_height = before != nullptr ? before->sawtooth_bytes.value_or(0) : 0;
+    if (leak.sawtooth_bytes.value_or(0) - old_height < added_bytes / 2) continue;
+    std::string period = leak.period_seconds ? " every " + format_seconds(*leak.period_seconds) : "";
+    if (leak.period_steps) period = fmt::format(" every {:.0f} steps", *leak.period_steps);
+    check.summary +=
+        fmt::format(". Cause: a sawtooth {} high, against {} in the base. Memory piles up and is released only{}",
+                    format_bytes(*leak.sawtooth_bytes), old_height > 0 ? format_bytes(old_height) : "none",
+                    period.empty() ? " now and then" : period);
+    check.sawtooth_bytes = leak.sawtooth_bytes;
+    return;
+  }
   const std::vector<Pair> pairs = pair_layers(base, now);
   const auto added = [](const Pair& pair) { return pair.now->workspace_bytes - pair.base->workspace_bytes; };
   const auto worst = std::ranges::max_element(pairs, {}, added);

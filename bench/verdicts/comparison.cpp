@@ -22,6 +22,7 @@ constexpr int64_t kFewestTimedSteps = 5;
 constexpr size_t kFewestEarlierRuns = 5;
 
 constexpr double kMemoryShare = 0.01;
+constexpr double kForeignSlack = 0.09;
 constexpr double kStartupShare = 0.5;
 constexpr double kStartupSeconds = 0.25;
 
@@ -50,11 +51,13 @@ Check compare_times(const Case& base, const Case& now, std::optional<double> noi
   if (!base.step_ms || !now.step_ms) return {"speed", Verdict::skipped, "One side has no times"};
   if (std::min(base.steps, now.steps) < kFewestTimedSteps) {
     return {"speed", Verdict::skipped,
-            fmt::format("Too short to judge: needs {} steps on both sides", kFewestTimedSteps)};
+            fmt::format("Too short to judge: needs {} steps on both sides", kFewestTimedSteps), kTooShort};
   }
   const double raw = std::log(*now.step_ms / *base.step_ms);
   const double drift = machine_drift(base, now);
   const double exchange = exchange_drift(base, now);
+  const std::string control =
+      base.control_ms && now.control_ms ? "; the control kernel is " + format_slowdown(drift) : "";
   // The control only roughly follows what slows a step, so a slowdown must show both with and without it.
   const double change = raw - std::max(drift, 0.0);
   const double margin =
@@ -64,8 +67,8 @@ Check compare_times(const Case& base, const Case& now, std::optional<double> noi
   const double detectable = margin + hidden;
   Check check{.name = "speed",
               .verdict = judge_stored_change(change, margin),
-              .summary = fmt::format("{} ({} → {} ms a step; the control kernel is {})", format_slowdown(raw),
-                                     format_number(*base.step_ms), format_number(*now.step_ms), format_slowdown(drift)),
+              .summary = fmt::format("{} ({} → {} ms a step{})", format_slowdown(raw), format_number(*base.step_ms),
+                                     format_number(*now.step_ms), control),
               .change_percent = percent_of_log(change),
               .detectable_percent = percent_of_log(detectable)};
   const bool was_slowed = check.verdict != Verdict::pass || raw > margin || now.throttled.value_or(false);
@@ -131,12 +134,16 @@ Check compare_memory(const Case& base, const Case& now, bool planned_only) {
   const bool on_cpu = now.settings.backend == "cpu";
   // Pages of library files come and go with the page cache, and cost nothing to drop.
   const int64_t more_mapped = now.memory.mapped_rss_bytes.value_or(0) - base.memory.mapped_rss_bytes.value_or(0);
+  // How much an allocator keeps back differs from run to run in a program with threads.
+  const double slack =
+      is_foreign(now) ? kForeignSlack * static_cast<double>(base.memory.peak_rss_bytes.value_or(0)) : 0;
   const std::array figures{
       Figure{"Planned memory", &MemoryRecord::planned_bytes, 0, true},
       Figure{"Peak device memory", &MemoryRecord::peak_device_bytes, 4 << 20,
              !planned_only && base.memory.device_source == now.memory.device_source},
       Figure{"Peak resident memory", &MemoryRecord::peak_rss_bytes,
-             static_cast<double>(std::max<int64_t>(more_mapped, 0) + (on_cpu ? 1 << 20 : 16 << 20)), !planned_only}};
+             static_cast<double>(std::max<int64_t>(more_mapped, 0) + (on_cpu ? 1 << 20 : 16 << 20)) + slack,
+             !planned_only}};
   Check check{"peak_memory", Verdict::skipped};
   for (const Figure& figure : figures) {
     const std::optional<int64_t> old_bytes = base.memory.*figure.bytes;
@@ -156,7 +163,7 @@ Check compare_memory(const Case& base, const Case& now, bool planned_only) {
         fmt::format("{} {:+.1f}% ({} → {})", figure.title, percent, format_bytes(before), format_bytes(after));
     if (!fails) continue;
     if (figure.noise > 0) check.cause = kSuspect;
-    explain_growth(base, now, check);
+    explain_growth(base, now, after - before, check);
     break;
   }
   if (check.verdict == Verdict::skipped) check.summary = "One side has no memory figures";
@@ -177,18 +184,20 @@ bool same_hardware(const Hardware& a, const Hardware& b) {
 std::optional<std::string> unfit_as_baseline(const Case& candidate) {
   if (candidate.injected) return "a fault was injected: " + *candidate.injected;
   if (candidate.status != Status::ok) return "its status is " + name_of(candidate.status);
-  if (!candidate.memory.planned_bytes) return "it holds no measurement of a run or a plan";
+  if (!candidate.memory.planned_bytes && !candidate.memory.peak_rss_bytes)
+    return "it holds no measurement of a run or a plan";
   for (const Check& check : candidate.checks) {
     if (check.verdict == Verdict::fail && !is_comparison(check.name)) return "it failed " + check.name;
   }
   return std::nullopt;
 }
 
-std::optional<double> run_to_run_noise(const std::vector<const Case*>& earlier) {
+std::optional<double> run_to_run_noise(const Case& now, const std::vector<Case>& history) {
   std::vector<double> times;
-  for (const Case* run : earlier) {
-    if (!run->step_ms || !run->control_ms || unfit_as_baseline(*run) || disturbance(*run)) continue;
-    times.push_back(std::log(*run->step_ms / *run->control_ms));
+  for (const Case& run : history) {
+    if (run.host != now.host || run.settings != now.settings || !same_hardware(run.hardware, now.hardware)) continue;
+    if (!run.step_ms || !run.control_ms || unfit_as_baseline(run) || disturbance(run)) continue;
+    times.push_back(std::log(*run.step_ms / *run.control_ms));
   }
   if (times.size() < kFewestEarlierRuns) return std::nullopt;
   // Of the difference of two runs, and wider while there are few to learn from.
@@ -234,8 +243,9 @@ std::vector<Check> compare_cases(const Case& base, const Case& now, std::optiona
     return {{"support", Verdict::fail, "It ran before, and now does not: " + now.reason.value_or(name_of(now.status))}};
   }
   std::vector<Check> checks{{"support", Verdict::pass, "It still runs"}, compare_memory(base, now, false)};
-  if (base.steps || now.steps)
-    checks.insert(checks.end(), {compare_speed(base, now, noise), compare_startup(base, now)});
+  if (base.steps || now.steps) checks.push_back(compare_speed(base, now, noise));
+  // A user's program cannot be started again to tell a slow start from a cold disk cache.
+  if ((base.steps || now.steps) && !is_foreign(now)) checks.push_back(compare_startup(base, now));
   return checks;
 }
 

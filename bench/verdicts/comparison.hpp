@@ -17,7 +17,7 @@ std::optional<std::string> unfit_as_baseline(const Case& candidate);
 
 // How far the same case strays from run to run on this machine, as the deviation of the logarithm of its time.
 // Empty with too few earlier runs.
-std::optional<double> run_to_run_noise(const std::vector<const Case*>& earlier);
+std::optional<double> run_to_run_noise(const Case& now, const std::vector<Case>& history);
 
 // support, speed, peak_memory and startup. Across hardware only memory is judged, and only where it is comparable.
 std::vector<Check> compare_cases(const Case& base, const Case& now, std::optional<double> noise = std::nullopt);
@@ -32,7 +32,7 @@ Check judge_paired_speed(const Estimate& estimate, size_t pairs, const std::stri
 // Adds to a failed check of speed or memory the layer and pass that did most of it, and a command that runs that alone.
 // `machine_drift` is the logarithm of how much slower the machine was for `now`.
 void explain_slowdown(const Case& base, const Case& now, double machine_drift, Check& check);
-void explain_growth(const Case& base, const Case& now, Check& check);
+void explain_growth(const Case& base, const Case& now, double added_bytes, Check& check);
 // `trainsoak COMMAND` for one layer, with the device, precision and stack of a case.
 std::string layer_command(const std::string& command, const std::string& shape, const Case& of);
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "bench/verdicts/statistics.hpp"
+#include "bench/verdicts/teeth.hpp"
 
 namespace trainsoak {
 namespace {
@@ -15,8 +16,6 @@ constexpr double kWarmUpShare = 0.1;
 // Below this share of its earlier rate, growth counts as slowing down.
 constexpr double kSustained = 0.7;
 constexpr double kSustainedAfterSlowing = 0.9;
-
-using Levels = std::span<const Level>;
 
 Levels after(Levels levels, double share) {
   const double start = levels.front().x + share * (levels.back().x - levels.front().x);
@@ -48,9 +47,8 @@ bool tops_the_past(Levels earlier, Levels end, double level) {
   return level >= std::ranges::max(troughs_of(earlier, windows), {}, &Level::low).low;
 }
 
-// Judges the end of the settled part of a run. Empty unless it rises in every window and on to the last sample.
-std::optional<Growth> steady_rise(Levels settled, Levels end, double floor, bool was_slowing) {
-  const std::vector<Level> troughs = troughs_of(end, kWindows);
+// Empty unless each trough is above the last, by `least` in all even without the largest rise.
+std::optional<Growth> rise_through(const std::vector<Level>& troughs, double least, bool was_slowing) {
   std::vector<double> slopes;
   double largest_rise = 0;
   for (size_t i = 1; i < troughs.size(); ++i) {
@@ -59,16 +57,8 @@ std::optional<Growth> steady_rise(Levels settled, Levels end, double floor, bool
     largest_rise = std::max(largest_rise, rise);
     slopes.push_back(rise / (troughs[i].x - troughs[i - 1].x));
   }
-  const Level& last = troughs.back();
-  const double size = last.low - troughs.front().low;
-  const double rate = median(slopes);
-  const double jitter = jitter_of(end);
-  const Levels earlier = settled.first(settled.size() - end.size());
-  const bool has_stopped = end.back().low - last.low + jitter < rate * (end.back().x - last.x) / 3;
-  if (size - largest_rise < std::max(floor, 2 * jitter) || has_stopped ||
-      !tops_the_past(earlier, end, last.low - size / 2)) {
-    return std::nullopt;
-  }
+  const double size = troughs.back().low - troughs.front().low;
+  if (size - largest_rise < least) return std::nullopt;
 
   // Within a short stretch a filling cache slows too gently for the usual bound, but it never ceases to slow.
   const auto middle = slopes.begin() + std::ssize(slopes) / 2;
@@ -77,10 +67,43 @@ std::optional<Growth> steady_rise(Levels settled, Levels end, double floor, bool
   const bool slows = was_slowing ? kept < kSustainedAfterSlowing || only_falls : kept < kSustained;
   return Growth{.shape = slows ? Growth::Shape::slowing : Growth::Shape::leak,
                 .size = size,
-                .rate = rate,
+                .rate = median(slopes),
                 .rate_low = std::ranges::min(slopes),
                 .rate_high = std::ranges::max(slopes),
-                .since = earlier.empty() ? 0 : end.front().x};
+                .since = troughs.front().x};
+}
+
+// Judges the end of the settled part of a run. Empty unless it rises in every window and on to the last sample.
+std::optional<Growth> steady_rise(Levels settled, Levels end, double floor, bool was_slowing) {
+  const std::vector<Level> troughs = troughs_of(end, kWindows);
+  const double jitter = jitter_of(end);
+  std::optional<Growth> growth = rise_through(troughs, std::max(floor, 2 * jitter), was_slowing);
+  if (!growth) return std::nullopt;
+  const Level& last = troughs.back();
+  const Levels earlier = settled.first(settled.size() - end.size());
+  const bool has_stopped = end.back().low - last.low + jitter < growth->rate * (end.back().x - last.x) / 3;
+  if (has_stopped || !tops_the_past(earlier, end, last.low - growth->size / 2)) return std::nullopt;
+  growth->starts_late = !earlier.empty();
+  return growth;
+}
+
+// A window that is shorter than a tooth has no trough in it, so the teeth's own troughs decide.
+Growth judge_teeth(Growth growth, const Teeth& teeth, Levels settled, double floor) {
+  constexpr size_t kFewestTroughs = 5;
+  const size_t count = teeth.troughs.size();
+  const double least = std::max({floor, 2 * jitter_of(settled), teeth.height / (count < kFewestTroughs ? 4 : 10)});
+  const std::optional<Growth> rise = count > 2 ? rise_through(teeth.troughs, least, false) : std::nullopt;
+  if (rise && (growth.shape != Growth::Shape::leak || growth.starts_late)) {
+    const bool was_leak = growth.shape == Growth::Shape::leak;
+    growth = *rise;
+    if (count < kFewestTroughs && !was_leak) growth.shape = Growth::Shape::few_teeth;
+    if (was_leak) growth.shape = Growth::Shape::leak;
+  } else if (growth.shape == Growth::Shape::sawtooth) {
+    growth.size = teeth.height;
+  }
+  growth.tooth_height = teeth.height;
+  growth.period = teeth.period;
+  return growth;
 }
 
 Growth harmless_shape(Levels settled, double floor) {
@@ -114,6 +137,8 @@ Growth classify_growth(Levels levels, double floor) {
       growth.rate_low * (settled.back().x - settled.front().x) < 0.1 * harmless.size) {
     growth = harmless;
   }
+  if (const std::optional<Teeth> teeth = find_teeth(settled, floor))
+    growth = judge_teeth(growth, *teeth, settled, floor);
   growth.detectable_rate = floor * kWindows / (kWindows - 2) / (settled.back().x - settled.front().x);
   return growth;
 }

@@ -1,17 +1,10 @@
 #pragma once
 
-#include "bench/records/protocol.hpp"
+#include "bench/verdicts/leak_judge.hpp"
 
 namespace trainsoak {
 
-// What is left for a leak to eat.
-struct Headroom {
-  double host_bytes = 0;
-  double device_bytes = 0;
-  double files = 0;
-};
-
-// leak.heap, leak.rss, leak.device and leak.handles, from a case's series. `sites` name the culprits, once traced.
+// The leak checks of a worker's case, from its series. `sites` name the culprits, once traced.
 std::vector<Check> judge_leaks(const Case& soaked, const Headroom& headroom, const std::vector<Site>& sites = {});
 
 }  // namespace trainsoak

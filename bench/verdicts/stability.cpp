@@ -17,12 +17,12 @@ constexpr double kShortestForDecay = 1;  // seconds
 
 // The medians of step and control times between two shares of the run.
 Trend log_times(const Case& soaked, double from, double to) {
-  const double end = soaked.series.back().seconds;
+  const double end = soaked.series.back().seconds.value();
   std::vector<double> steps;
   std::vector<double> controls;
   for (const Point& point : soaked.series) {
     if (point.seconds < from * end || (point.seconds > to * end && steps.size() >= 3)) continue;
-    steps.push_back(point.step_ms);
+    steps.push_back(point.step_ms.value());
     if (point.control_ms) controls.push_back(*point.control_ms);
   }
   return {std::log(median(steps)), controls.empty() ? NAN : std::log(median(controls))};
@@ -78,7 +78,7 @@ Check judge_replay(const Case& soaked, const Replay& replay) {
             .step = (difference->cycle - 1) * kCycleSteps + difference->step};
   }
   if (replay.cycles < 2)
-    return {"replay", Verdict::skipped, fmt::format("Too short to judge: needs {} steps", 2 * kCycleSteps)};
+    return {"replay", Verdict::skipped, fmt::format("Too short to judge: needs {} steps", 2 * kCycleSteps), kTooShort};
   return {"replay", Verdict::pass,
           fmt::format("{} cycles gave the same weights and optimizer state, bit for bit", replay.cycles)};
 }
@@ -124,7 +124,7 @@ Check judge_decay(const Case& soaked, std::optional<double> aged_over_fresh) {
   if (!trend) {
     const double seconds = soaked.seconds.value_or(0) * (kFewestLevels + 1) / static_cast<double>(soaked.series.size());
     return {"decay", Verdict::skipped,
-            "Too short to judge: needs about " + format_seconds(std::max(seconds, kShortestForDecay))};
+            "Too short to judge: needs about " + format_seconds(std::max(seconds, kShortestForDecay)), kTooShort};
   }
   Check check{.name = "decay",
               .verdict = Verdict::pass,

@@ -1,18 +1,15 @@
 #include "kernels/cpu/backend.hpp"
 
-#include <cpuid.h>
 #include <fmt/format.h>
 #include <omp.h>
 #include <oneapi/dnnl/dnnl_debug.h>
 #include <pmmintrin.h>
-#include <unistd.h>
-
-#include <boost/algorithm/string/trim.hpp>
 
 #include "kernels/cpu/products.hpp"
 #include "kernels/cpu/rows.hpp"
 #include "kernels/errors.hpp"
 #include "kernels/lowering/host_target.hpp"
+#include "kernels/processor.hpp"
 
 namespace trainsoak::cpu {
 namespace {
@@ -25,20 +22,6 @@ bool library_uses(dnnl::cpu_isa wanted) {
 RowRunner row_runner(bool avx512, bool avx2) {
   if (avx512) return run_rows<16>;
   return avx2 && __builtin_cpu_supports("fma") ? run_rows<8> : run_rows<4>;
-}
-
-std::string processor_name() {
-  std::array<unsigned, 13> words{};
-  for (size_t leaf = 0; leaf < 3; ++leaf) {
-    unsigned* const out = &words.at(4 * leaf);
-    __get_cpuid(0x80000002 + leaf, out, out + 1, out + 2, out + 3);
-  }
-  const std::string brand = boost::algorithm::trim_copy(std::string(reinterpret_cast<const char*>(words.data())));
-  // Clouds give several generations one name.
-  __get_cpuid(1, words.data(), &words[1], &words[2], &words[3]);
-  const unsigned signature = words[0];
-  return fmt::format("{} (family {}, model {})", brand, ((signature >> 8) & 15) + ((signature >> 20) & 255),
-                     ((signature >> 4) & 15) + ((signature >> 12) & 240));
 }
 
 class CpuTarget final : public HostTarget {
@@ -105,16 +88,14 @@ class CpuBackend final : public Backend {
     const std::string isa = dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa());
     DeviceDescription device{
         .model = processor_name(),
-        .memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+        .memory_bytes = installed_memory(),
         .threads = omp_get_max_threads(),
         .libraries = {{"onednn", fmt::format("{}.{}.{}", version.major, version.minor, version.patch)}},
         .math = {{"instruction_set", isa.substr(isa.starts_with("cpu_isa_") ? 8 : 0)},
                  {"denormals", "flushed"},
                  {"fpmath_mode", "strict"},
                  {"primitive_cache_capacity", std::to_string(dnnl::get_primitive_cache_capacity())}}};
-    for (const char* name : {"OMP_PROC_BIND", "OMP_PLACES", "OMP_WAIT_POLICY", "GOMP_SPINCOUNT"}) {
-      if (const char* value = std::getenv(name)) device.math[name] = value;
-    }
+    device.note_environment({"OMP_PROC_BIND", "OMP_PLACES", "OMP_WAIT_POLICY", "GOMP_SPINCOUNT"});
     return device;
   }
 

@@ -1,8 +1,6 @@
 #include "kernels/cuda/allocations.hpp"
 
-#include <cuda_runtime_api.h>
 #include <dlfcn.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -63,12 +61,11 @@ void forward_call(void* counter, int /*domain*/, uint32_t call, const void* data
 }  // namespace
 
 // CUPTI is opened by name because many installations lack it, and training does not need it.
-AllocationCounter::AllocationCounter() {
+AllocationCounter::AllocationCounter(const std::string& file, std::atomic<int64_t>* mirror) : mirror_(mirror) {
   if (std::getenv("TRAINSOAK_NO_CUPTI") != nullptr) {
     why_unavailable_ = "turned off by TRAINSOAK_NO_CUPTI";
     return;
   }
-  const std::string file = fmt::format("libcupti.so.{}", CUDART_VERSION / 1000);
   void* const library = dlopen(file.c_str(), RTLD_NOW);
   if (library == nullptr) {
     why_unavailable_ = file + " was not found";
@@ -83,7 +80,7 @@ AllocationCounter::AllocationCounter() {
     if (status == 0) status = enable(1, subscriber_, cupti::kDriverDomain, call.id);
   }
   if (status != 0) {
-    why_unavailable_ = fmt::format("CUPTI refused with error {}, as it does under a profiler", status);
+    why_unavailable_ = "CUPTI refused with error " + std::to_string(status) + ", as it does under a profiler";
   }
 }
 
@@ -104,6 +101,7 @@ void AllocationCounter::account(uint64_t key, size_t bytes) {
   if (const auto old = live_.extract(key)) bytes_ -= old.mapped();
   if (bytes > 0) bytes_ += live_[key] = static_cast<int64_t>(bytes);
   peak_bytes_ = std::max(peak_bytes_, bytes_);
+  if (mirror_ != nullptr) *mirror_ = bytes_;
   if (observer_ != nullptr) observer_(key, static_cast<int64_t>(bytes));
 }
 

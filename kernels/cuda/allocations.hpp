@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <unordered_map>
 
@@ -11,8 +12,8 @@ namespace trainsoak::cuda {
 // Counts this process's device allocations at the driver, where those inside cuBLAS and cuDNN show too.
 class AllocationCounter {
  public:
-  // Must come before the CUDA context.
-  AllocationCounter();
+  // Must come before the CUDA context. `file` is CUPTI's library, and `mirror` is kept equal to the bytes held.
+  explicit AllocationCounter(const std::string& file, std::atomic<int64_t>* mirror = nullptr);
   AllocationCounter(const AllocationCounter&) = delete;
   AllocationCounter& operator=(const AllocationCounter&) = delete;
   ~AllocationCounter();
@@ -28,6 +29,7 @@ class AllocationCounter {
  private:
   void account(uint64_t key, size_t bytes);
 
+  std::atomic<int64_t>* mirror_;
   std::string why_unavailable_;
   void* subscriber_ = nullptr;
   cupti::Unsubscribe unsubscribe_ = nullptr;

@@ -54,9 +54,7 @@ class GpuBackend final : public Backend {
                  {"gemm_workspace_cap", std::to_string(kGemmWorkspaceCap)},
                  {"convolution_workspace_cap", std::to_string(kConvolutionWorkspaceCap)},
                  {"cupti", counter_.why_unavailable().empty() ? "on" : counter_.why_unavailable()}}};
-    for (const char* name : {"NVIDIA_TF32_OVERRIDE", "CUDA_MODULE_LOADING", "CUDA_LAUNCH_BLOCKING"}) {
-      if (const char* value = std::getenv(name)) device.math[name] = value;
-    }
+    device.note_environment({"NVIDIA_TF32_OVERRIDE", "CUDA_MODULE_LOADING", "CUDA_LAUNCH_BLOCKING"});
     return device;
   }
 
@@ -96,7 +94,7 @@ class GpuBackend final : public Backend {
     return {free, total};
   }
 
-  AllocationCounter counter_;
+  AllocationCounter counter_{fmt::format("libcupti.so.{}", CUDART_VERSION / 1000)};
   int ordinal_;
   cudaDeviceProp properties_{};
   TunedChoices choices_;

@@ -80,7 +80,7 @@ TEST(Recorder, StaysBoundedAndKeepsTheExtremes) {
   }
   Case soaked;
   recorder.fill(soaked);
-  EXPECT_LE(soaked.series.size(), Recorder::kMostPoints);
+  EXPECT_LE(soaked.series.size(), Series::kMostPoints);
   EXPECT_EQ(soaked.steps, 60000);
   EXPECT_NEAR(soaked.samples_per_s.value_or(0), 5000, 5);
   EXPECT_EQ(soaked.step_tails.max_ms, 900);

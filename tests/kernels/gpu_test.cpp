@@ -68,7 +68,7 @@ TEST(AllocationCounter, FollowsSuccessfulDriverCallsAsCuptiReportsThem) {
                 CUPTI_DRIVER_TRACE_CBID_cuMemAllocAsync, CUPTI_DRIVER_TRACE_CBID_cuMemAllocAsync_ptsz,
                 CUPTI_DRIVER_TRACE_CBID_cuMemAllocFromPoolAsync, CUPTI_DRIVER_TRACE_CBID_cuMemAllocFromPoolAsync_ptsz,
                 CUPTI_DRIVER_TRACE_CBID_cuMemFreeAsync, CUPTI_DRIVER_TRACE_CBID_cuMemFreeAsync_ptsz}));
-  cuda::AllocationCounter counter;
+  cuda::AllocationCounter counter("no-such-library");
   EXPECT_FALSE(counter.read().allocated);
   const auto report = [&](CUpti_CallbackId call, const void* parameters, CUresult result = CUDA_SUCCESS) {
     CUpti_CallbackData data{};

@@ -1,8 +1,10 @@
-// Stands in for libnvidia-ml.so.1. NVML_THROTTLE, NVML_XID and NVML_ECC say what it reports.
+// Stands in for libnvidia-ml.so.1. NVML_THROTTLE, NVML_XID and NVML_ECC say what it reports. The file "gpu" holds a
+// process and its bytes, and with NVML_CONTAINER that process gets the host's number.
 #include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 
 namespace {
 
@@ -14,6 +16,12 @@ int the_device = 0;
 uint64_t setting(const char* name) {
   const char* const text = std::getenv(name);
   return text == nullptr ? 0 : std::strtoull(text, nullptr, 0);
+}
+
+std::array<uint64_t, 2> user() {
+  std::array<uint64_t, 2> process_and_bytes{};
+  std::ifstream("gpu") >> process_and_bytes[0] >> process_and_bytes[1];
+  return process_and_bytes;
 }
 
 template <class Value>
@@ -34,6 +42,21 @@ int nvmlSystemGetDriverVersion(char* text, unsigned size) {
 int nvmlDeviceGetHandleByPciBusId_v2(const char* bus, void** device) {
   *device = &the_device;
   return std::strcmp(bus, "0000:01:00.0") == 0 ? 0 : kInvalid;
+}
+int nvmlDeviceGetCount_v2(unsigned* count) { return give(count, 1); }
+int nvmlDeviceGetHandleByIndex_v2(unsigned /*index*/, void** device) {
+  return nvmlDeviceGetHandleByPciBusId_v2("0000:01:00.0", device);
+}
+int nvmlDeviceGetMemoryInfo(void* /*device*/, std::array<uint64_t, 3>* memory) {
+  constexpr uint64_t kTotal = uint64_t{80} << 30;
+  *memory = {kTotal, kTotal - user()[1], user()[1]};
+  return 0;
+}
+int nvmlDeviceGetComputeRunningProcesses_v3(void* /*device*/, unsigned* count, std::array<uint64_t, 2>* processes) {
+  *processes = user();
+  if ((*processes)[0] == 0) return kNotSupported;
+  (*processes)[0] += setting("NVML_CONTAINER") << 23;
+  return give(count, 1);
 }
 int nvmlDeviceGetPowerManagementLimit(void* /*device*/, unsigned* milliwatts) { return give(milliwatts, 700000); }
 int nvmlDeviceGetPowerUsage(void* /*device*/, unsigned* /*milliwatts*/) { return kNotSupported; }

@@ -34,7 +34,9 @@ class Command : public ::testing::Test {
   // The same for one trainsoak command, whose result it keeps too.
   int judge(const std::string& arguments, const std::string& environment = "") {
     std::filesystem::remove(scratch_ / "out.json");
-    const int status = shell(fmt::format("{} trainsoak {} --json out.json", environment, arguments));
+    const size_t end = std::min(arguments.find(" -- "), arguments.size());
+    const int status = shell(
+        fmt::format("{} trainsoak {} --json out.json{}", environment, arguments.substr(0, end), arguments.substr(end)));
     result_ = status == 2 ? Result() : load_result(scratch_ / "out.json");
     return status;
   }

@@ -14,6 +14,8 @@ int add_stack(const Options& options);
 int time_layers(const Options& options);
 int verify(const Options& options);
 int plan(const Options& options);
+int watch(const Options& options);
+int analyze(const Options& options);
 int list(const Options& options);
 int doctor(const Options& options);
 int selftest(const Options& options);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <filesystem>
 
 #include "bench/probes/host.hpp"
@@ -5,7 +6,9 @@
 #include "layers/input.hpp"
 #include "tools/cli/output.hpp"
 
-int main(int count, char** words) {
+namespace {
+
+int run_command(int count, char** words) {
   using namespace trainsoak;
   const auto complain = [](const std::exception& error, int status) {
     print_line(stderr, std::string("trainsoak: ") + error.what());
@@ -22,4 +25,15 @@ int main(int count, char** words) {
   } catch (const std::exception& error) {
     return complain(error, 3);
   }
+}
+
+}  // namespace
+
+int main(int count, char** words) {
+  constexpr int kSkipThisCommit = 125;
+  const int status = run_command(count, words);
+  // Even a mistake in our own options must not mark a commit as bad.
+  char** const end = std::find(words, words + count, std::string_view("--"));
+  const bool bisects = std::find(words, end, std::string_view("--bisect")) != end;
+  return bisects && (status == 2 || status == 3) ? kSkipThisCommit : status;
 }

@@ -113,8 +113,18 @@ class Command {
                 [](Options& o, Text text, Text option) { add_enumerator(o.selection.precisions, text, option); });
   }
 
-  Command& batch() {
-    return value("--batch", "N", "In place of the workload's", [](Options& o, Text text, Text option) {
+  Command& flag(Text name, Text help, bool& is_set) {
+    app_->add_flag(name, is_set, help);
+    return *this;
+  }
+
+  Command& duration(Text help) {
+    return value("--duration", "TIME", help,
+                 [](Options& o, Text text, Text option) { o.selection.seconds = parse_seconds(text, option); });
+  }
+
+  Command& batch(Text help = "In place of the workload's") {
+    return value("--batch", "N", help, [](Options& o, Text text, Text option) {
       o.selection.batch = whole_number(text, option, 1, kLargestSize);
     });
   }
@@ -139,10 +149,13 @@ class Command {
   Command& limits() {
     value("--timeout", "TIME", "End a case that takes longer",
           [](Options& o, Text text, Text option) { o.limits.timeout_seconds = parse_seconds(text, option); });
-    value("--watchdog", "TIME", "End a case that makes no progress for this long (30s)",
-          [](Options& o, Text text, Text option) { o.limits.watchdog_seconds = parse_seconds(text, option); });
     return value("--memory-limit", "SIZE", "End a case that needs more on its device",
                  [](Options& o, Text text, Text option) { o.limits.memory_bytes = parse_bytes(text, option); });
+  }
+
+  Command& watchdog() {
+    return value("--watchdog", "TIME", "End a case that makes no progress for this long (30s)",
+                 [](Options& o, Text text, Text option) { o.limits.watchdog_seconds = parse_seconds(text, option); });
   }
 
   Command& shapes() {
@@ -167,14 +180,14 @@ void add_run(CLI::App& app, Options& options) {
              [](Options& o, Text text, Text option) {
                o.selection.steps = whole_number(text, option, 1, int64_t{1} << 50);
              })
-      .value("--duration", "TIME", "For each case, like 90s, 10m or 8h (5s)",
-             [](Options& o, Text text, Text option) { o.selection.seconds = parse_seconds(text, option); })
+      .duration("For each case, like 90s, 10m or 8h (5s)")
       .list("--launch", "graph|direct|all", "How CUDA runs a step (graph)",
             [](Options& o, Text text, Text option) { add_enumerator(o.selection.launches, text, option); })
       .value("--data", "DIR", "Train on an MNIST-style IDX set, and report test accuracy",
              [](Options& o, Text text, Text) { o.selection.data = text; })
       .computation()
       .limits()
+      .watchdog()
       .faults()
       .baseline()
       .output();
@@ -214,6 +227,7 @@ void add_layer_commands(CLI::App& app, Options& options) {
              [](Options& o, Text text, Text option) { o.random_shapes = whole_number(text, option, 1, 100'000); })
       .computation()
       .limits()
+      .watchdog()
       .faults()
       .output();
   Command(app, "plan", "Predict cuDNN's engines and the device memory, with no GPU", plan, options)
@@ -224,6 +238,37 @@ void add_layer_commands(CLI::App& app, Options& options) {
       .precisions()
       .batch()
       .baseline()
+      .output();
+}
+
+void add_watch(CLI::App& app, Options& options) {
+  Command command(app, "watch", "Judge your own training program: trainsoak watch -- COMMAND", watch, options);
+  command
+      .value("--name", "NAME", "Save the result in the store, and compare it with its baseline",
+             [](Options& o, Text text, Text) { o.watch.name = text; })
+      .value("--step-regex", "RE", "Its first group is the step number in the program's output",
+             [](Options& o, Text text, Text) { o.watch.step_pattern = text; })
+      .value("--pid", "PID", "Watch a program that is already running",
+             [](Options& o, Text text, Text option) { o.watch.pid = whole_number(text, option, 1, INT32_MAX); })
+      .duration("Stop watching after this long, and end a COMMAND")
+      .flag("--bisect", "Exit as `git bisect run` wants: 125 for a commit that cannot be judged", options.bisects)
+      .flag("--cupti", "Count device memory inside the program, where NVML cannot tell it from others",
+            options.watch.uses_cupti)
+      .flag("!--no-probe", "Preload nothing, and leave the heap uncounted", options.watch.counts_heap)
+      .batch("Samples in a step, to give samples a second")
+      .limits()
+      .baseline()
+      .output();
+  command.app().usage("Usage: trainsoak watch [OPTIONS] -- COMMAND...\n       trainsoak watch [OPTIONS] --pid PID");
+  for (const char* other : {"--step-regex", "--cupti", "--timeout", "--memory-limit"})
+    command.app().get_option("--pid")->excludes(other);
+
+  Command(app, "analyze", "Judge a recorded memory trace, such as an nvidia-smi log", analyze, options)
+      .arguments("TRACE", "A CSV file; - is standard input", 1, 1)
+      .list("--columns", "NAME,...", "Name every column, as in timestamp,index,memory.used or step,-,rss_mib",
+            [](Options& o, Text text, Text) { o.log.columns.push_back(text); })
+      .value("--gpus", "N", "Rows take turns among this many GPUs, with no index to tell them apart",
+             [](Options& o, Text text, Text option) { o.log.gpus = whole_number(text, option, 1, 256); })
       .output();
 }
 
@@ -240,6 +285,7 @@ void add_commands(CLI::App& app, Options& options) {
   Command(stacks.app(), "add", "Install a stack from conda-forge", add_stack, options)
       .arguments("LIBRARIES", "cuda=12.9 cudnn=9.10, or onednn=3.11", 1);
   add_layer_commands(app, options);
+  add_watch(app, options);
   Command(app, "list", "List the built-in workloads and suites", list, options)
       .arguments("WORKLOAD", "Print this one's file", 0, 1);
   Command(app, "doctor", "Say what this machine has and lacks, and save each GPU's profile", doctor, options)
@@ -272,8 +318,16 @@ Options parse_options(int count, char** words) {
   add_commands(app, options);
 
   std::vector<std::string> ours;
+  std::vector<std::string>& command_words = options.watch.command;
   const bool takes_benchmark_flags = count > 1 && std::string_view(words[1]) == "layers";
-  for (const std::string word : std::span(words, count).subspan(1)) {
+  std::span<char*> given = std::span(words, count).subspan(1);
+  // CLI11 would read into a program's own arguments.
+  const auto dashes = std::ranges::find(given, std::string_view("--"));
+  if (count > 1 && std::string_view(words[1]) == "watch" && dashes != given.end()) {
+    command_words.assign(dashes + 1, given.end());
+    given = {given.begin(), dashes};
+  }
+  for (const std::string word : given) {
     (takes_benchmark_flags && word.starts_with("--benchmark_") ? options.benchmark_flags : ours).push_back(word);
   }
   std::ranges::reverse(ours);

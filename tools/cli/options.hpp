@@ -1,7 +1,9 @@
 #pragma once
 
+#include "bench/logs/analysis.hpp"
 #include "bench/runs/devices.hpp"
 #include "bench/suites/selection.hpp"
+#include "bench/watch/watch.hpp"
 
 namespace trainsoak::cli {
 
@@ -25,6 +27,9 @@ struct Options {
   int64_t random_shapes = 0;
   std::vector<std::string> benchmark_flags;
   std::string gpu;
+  WatchSpec watch;
+  bool bisects = false;
+  LogHints log;
 };
 
 // Leaves `command` null when it has printed help or the version. Throws InputError.

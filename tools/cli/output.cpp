@@ -9,6 +9,7 @@
 #include "bench/supervise/interrupt.hpp"
 #include "bench/verdicts/comparison.hpp"
 #include "layers/input.hpp"
+#include "tools/cli/commands.hpp"
 
 namespace trainsoak::cli {
 
@@ -26,6 +27,7 @@ void check_outputs(const Options& options) {
   require_writable(*options.json);
   std::vector<std::string> inputs = options.selection.names;
   inputs.insert(inputs.end(), options.shape_files.begin(), options.shape_files.end());
+  if (!options.watch.command.empty()) inputs.push_back(options.watch.command.front());
   inputs.insert(inputs.end(), {options.baseline.value_or(""), options.gpu});
   for (const std::string& input : inputs) {
     std::error_code absent;
@@ -34,7 +36,10 @@ void check_outputs(const Options& options) {
   }
 }
 
-std::FILE* human_output(const Options& options) { return options.json == "-" ? stderr : stdout; }
+std::FILE* human_output(const Options& options) {
+  const bool relays = options.command == watch && !options.watch.pid;
+  return options.json == "-" || relays ? stderr : stdout;
+}
 
 int deliver(Result& result, const Options& options) {
   settle(result);

@@ -11,7 +11,7 @@ int exit_status(Verdict verdict);
 // Refuses now a --json that could not be written later, or that would overwrite an input.
 void check_outputs(const Options& options);
 
-// For people. Standard output, unless the JSON goes there.
+// For people. Standard output, unless the JSON or a watched program's output goes there.
 std::FILE* human_output(const Options& options);
 
 // Prints the result, writes --json, and gives the exit status.

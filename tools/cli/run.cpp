@@ -13,6 +13,7 @@
 #include "layers/model.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/output.hpp"
+#include "tools/cli/saver.hpp"
 
 namespace trainsoak::cli {
 namespace {
@@ -31,42 +32,6 @@ void refuse_if_too_big(const CaseSpec& spec, const Platform& platform) {
                   workload.source, format_bytes(least), platform.device, format_bytes(memory)));
 }
 
-// Keeps the result on disk as it grows, so that whatever ends the run, its finished cases are there.
-class Saver {
- public:
-  Saver(const Store& store, const Result& result, ProgressLine& progress)
-      : path_(store.new_run_path(result)), progress_(progress) {
-    require_writable(path_);
-  }
-
-  void save(Result& result) {
-    settle(result);
-    try {
-      if (!result.cases.empty()) write_atomically(path_, publishable_json(result));
-      trouble_.reset();
-    } catch (const std::system_error& error) {
-      if (!trouble_) progress_.say(fmt::format("{}; the run goes on.", error.what()));
-      trouble_ = error.code().message();
-    }
-  }
-
-  // Gives what to tell the user.
-  std::string finish(Result& result) {
-    save(result);
-    if (trouble_)
-      result.notes.push_back({Verdict::inconclusive, "The result could not be saved in the store: " + *trouble_});
-    if (trouble_ || result.cases.empty()) return {};
-    const bool could_start_one = !result.baseline && result.verdict == Verdict::pass && !result.cases.back().injected;
-    return fmt::format("Saved as {}{}", path_.string(),
-                       could_start_one ? "; `trainsoak baseline accept` makes it the baseline" : "");
-  }
-
- private:
-  std::filesystem::path path_;
-  ProgressLine& progress_;
-  std::optional<std::string> trouble_;
-};
-
 }  // namespace
 
 int run(const Options& options) {
@@ -79,7 +44,7 @@ int run(const Options& options) {
   Result result = start_result("run");
   if (selection.names == std::vector<std::string>{kQuickSuite}) result.suite = kQuickSuite;
   ProgressLine progress;
-  Saver saver(store, result, progress);
+  Saver saver(store.new_run_path(result), progress);
 
   catch_interrupts();
   const Devices devices = find_devices(options.devices, result, progress);

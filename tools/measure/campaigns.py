@@ -2,32 +2,16 @@
 """Measure how often the verdicts are right, on the CPU. Run tools/test first, and nothing else meanwhile."""
 
 import argparse
-import concurrent.futures
 import itertools
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
-from collections import Counter
-from collections.abc import Callable
 
-from harness import FAULTY, TRAINSOAK, Record, check, complaints, run
+from harness import FAULTY, TRAINSOAK, Record, accept, check, on_single_cores, run, tally
 
 SCENARIOS = ["steady", "refit", "threads", "reshape", "infer"]
-
-
-def tally(title: str, results: list[Record], is_right: Callable[[Record], bool]) -> None:
-    walls = [result["wall_s"] for result in results]
-    print(
-        f"{title}: {sum(map(is_right, results))} of {len(results)}; exits {dict(Counter(r['exit'] for r in results))}; "
-        f"median {statistics.median(walls):.1f} s, longest {max(walls):.1f} s",
-        flush=True,
-    )
-    for result in results:
-        if not is_right(result):
-            print("   ", complaints(result) or [each["summary"] for each in result["cases"][-1]["checks"]], flush=True)
 
 
 def faults() -> None:
@@ -50,20 +34,8 @@ def faults() -> None:
     tally("one flipped bit in one gradient", flips, lambda result: check(result, "replay")["verdict"] == "fail")
 
 
-def on_single_cores(count: int, arguments: str, prefix: str = "") -> list[Record]:
-    """Long campaigns give each core a share of the runs, to save time."""
-    cpus = sorted(os.sched_getaffinity(0))
-
-    def lane(first: int) -> list[Record]:
-        pinned = f"{prefix} taskset -c {cpus[first]}"
-        return [run(f"{arguments} --seed {seed}", pinned) for seed in range(first, count, len(cpus))]
-
-    with concurrent.futures.ThreadPoolExecutor(len(cpus)) as pool:
-        return [result for part in pool.map(lane, range(len(cpus))) for result in part]
-
-
 def decay() -> None:
-    results = on_single_cores(20, "run convnet --duration 1m --inject decay=30%")
+    results = on_single_cores([f"run convnet --duration 1m --inject decay=30% --seed {seed}" for seed in range(20)])
     tally("decay", results, lambda result: check(result, "decay")["verdict"] == "fail")
 
 
@@ -108,8 +80,7 @@ def stored() -> None:
         with tempfile.TemporaryDirectory() as store:
             arguments = f"run {workload} --duration 1s"
             run(arguments, store=store)
-            first = next(os.scandir(f"{store}/runs")).path
-            subprocess.run([TRAINSOAK, "baseline", "accept", first, "--store", store], check=True, capture_output=True)
+            accept(store)
             for fault in [*results, "", ""]:
                 results[fault].append(run(f"{arguments} {fault}", store=store))
     tally("unchanged, exit 0", results.pop(""), lambda result: result["exit"] == 0)
@@ -126,7 +97,7 @@ def compare_copies(fault: str) -> list[Record]:
             os.mkdir(f"{folder}/{copy}")
             shutil.copy(loaded[loaded.index("libdnnl.so.3") + 2], f"{folder}/{copy}")
         arguments = f"run convnet --stack {folder}/a --stack {folder}/b {fault}"
-        return on_single_cores(50, arguments, f"TRAINSOAK_CACHE={folder}")
+        return on_single_cores([f"{arguments} --seed {seed}" for seed in range(50)], f"TRAINSOAK_CACHE={folder}")
 
 
 def same_stacks() -> None:

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace trainsoak {
+
+// Turns the step numbers that a program gives into a count that never falls. A number that falls starts a new epoch.
+class StepCounter {
+ public:
+  int64_t count(int64_t number);
+
+ private:
+  std::optional<int64_t> last_;
+  int64_t first_ = 0;
+  int64_t stride_ = 1;
+  bool keeps_stride_ = false;
+  int64_t total_ = 0;
+};
+
+// When a program reached its steps, in memory that does not grow with the run.
+class StepLog {
+ public:
+  struct Mark {
+    double seconds = 0;
+    int64_t steps = 0;
+  };
+
+  void add(double seconds, int64_t number);
+
+  [[nodiscard]] bool empty() const { return marks_.empty(); }
+  [[nodiscard]] Mark first() const { return marks_.front(); }
+  [[nodiscard]] Mark last() const { return latest_; }
+  // Between two marks, steps are taken to be even.
+  [[nodiscard]] int64_t steps_at(double seconds) const;
+  [[nodiscard]] std::optional<double> step_ms_at(double seconds) const;
+  // From each mark to the next.
+  [[nodiscard]] std::vector<double> step_times_ms() const;
+
+ private:
+  StepCounter counter_;
+  std::vector<Mark> marks_;
+  Mark latest_;
+  double spacing_seconds_ = 0.05;  // lines that arrive together say nothing of the time between them
+};
+
+}  // namespace trainsoak

@@ -1,0 +1,23 @@
+# It carries its own C++ runtime and exports plain C, so that it needs only libc and suits any compiler.
+add_library(trainsoak_library SHARED fmt_runtime.cpp heap.cpp soak.cpp ../bench/probes/forward_heap.cpp)
+set_source_files_properties(fmt_runtime.cpp PROPERTIES COMPILE_OPTIONS "-O0;-fkeep-inline-functions")
+target_include_directories(trainsoak_library PUBLIC include)
+target_link_libraries(trainsoak_library PRIVATE trainsoak_bench)
+target_link_options(trainsoak_library PRIVATE ${TRAINSOAK_OWN_RUNTIME}
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(trainsoak_library PROPERTIES OUTPUT_NAME trainsoak LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+                                                   SKIP_BUILD_RPATH ON)
+add_dependencies(programs trainsoak_library)
+
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(trainsoakConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(TARGETS trainsoak_library DESTINATION lib)
+install(DIRECTORY include/trainsoak DESTINATION include)
+install(FILES trainsoakConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/trainsoakConfigVersion.cmake DESTINATION lib/cmake/trainsoak)
+install(DIRECTORY examples DESTINATION share/trainsoak)
+
+# The tests build these against the installed package. This only shows them to the checkers.
+if(TRAINSOAK_TESTS)
+  add_library(examples OBJECT EXCLUDE_FROM_ALL examples/soak.cpp examples/leak_test.cpp examples/peak_benchmark.cpp)
+  target_link_libraries(examples PRIVATE trainsoak_library GTest::gtest benchmark::benchmark)
+endif()

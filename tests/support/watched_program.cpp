@@ -1,0 +1,63 @@
+// A small "training program" for watch: watched-program FAULT [SECONDS]. It prints its steps.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+#include <cstring>
+#include <deque>
+#include <fstream>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// As the CUDA driver would.
+void inject() {
+  void* const probe = dlopen(std::getenv("CUDA_INJECTION64_PATH"), RTLD_NOW);
+  reinterpret_cast<int (*)()>(dlsym(probe, "InitializeInjection"))();
+}
+
+void misbehave(const std::string& fault, int step, std::deque<std::vector<char>>& kept) {
+  constexpr size_t kBlock = 32 << 10;
+  if (fault == "heap" || fault == "crash" || (fault == "bounded" && step < 200)) kept.emplace_back(kBlock, 1);
+  if (fault == "sawtooth") kept.emplace_back(16 * kBlock, 1);
+  if (fault == "sawtooth" && step % 80 == 0) kept.clear();
+  if (fault == "mapping") std::memset(mmap(nullptr, kBlock, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, kBlock);
+  if (fault == "files" && step % 10 == 0) open("/dev/null", O_RDONLY);
+  if (fault == "slowing") std::this_thread::sleep_for(std::chrono::microseconds(30 * step));
+  if (fault == "nvml") {
+    std::ofstream("gpu.new") << getpid() << " " << (int64_t{step} << 20);
+    std::ignore = std::rename("gpu.new", "gpu");
+  }
+  if (fault == "cupti")
+    reinterpret_cast<void (*)(size_t)>(dlsym(dlopen("libcupti.so.13", RTLD_NOW), "allocate"))(kBlock);
+}
+
+}  // namespace
+
+int main(int count, char** words) {
+  std::string fault = words[1];
+  const auto end = Clock::now() + std::chrono::duration<double>(count > 2 ? std::stod(words[2]) : 3);
+  if (fault == "cupti") inject();
+  if (fault == "nvml") dlopen("libcuda.so.1", RTLD_NOW);
+  const std::vector<char> data(40 << 20, 1);
+  bool is_worker = false;
+  if (fault == "worker" || fault == "sharing") {
+    for (int i = 0; i < 3 && !is_worker; ++i) is_worker = fork() == 0;
+    if (is_worker && fault == "worker") fault = "heap";
+  }
+  std::deque<std::vector<char>> kept;
+  for (int step = 1; Clock::now() < end; ++step) {
+    misbehave(fault, step, kept);
+    if (!is_worker) std::printf("step %d\n", step);
+    std::this_thread::sleep_for(std::chrono::milliseconds(4));
+  }
+  if (fault == "crash") std::abort();
+  return data.back() - 1;
+}

@@ -1,0 +1,34 @@
+#include "tools/cli/saver.hpp"
+
+#include <fmt/format.h>
+
+#include "bench/store/files.hpp"
+
+namespace trainsoak::cli {
+
+Saver::Saver(std::filesystem::path path, ProgressLine& progress) : path_(std::move(path)), progress_(progress) {
+  require_writable(path_);
+}
+
+void Saver::save(Result& result) {
+  settle(result);
+  try {
+    if (!result.cases.empty()) write_atomically(path_, publishable_json(result));
+    trouble_.reset();
+  } catch (const std::system_error& error) {
+    if (!trouble_) progress_.say(fmt::format("{}; the run goes on.", error.what()));
+    trouble_ = error.code().message();
+  }
+}
+
+std::string Saver::finish(Result& result) {
+  save(result);
+  if (trouble_)
+    result.notes.push_back({Verdict::inconclusive, "The result could not be saved in the store: " + *trouble_});
+  if (trouble_ || result.cases.empty()) return {};
+  const bool could_start_one = !result.baseline && result.verdict == Verdict::pass && !result.cases.back().injected;
+  return fmt::format("Saved as {}{}", path_.string(),
+                     could_start_one ? "; `trainsoak baseline accept` makes it the baseline" : "");
+}
+
+}  // namespace trainsoak::cli

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+
+#include "bench/reports/terminal.hpp"
+
+namespace trainsoak::cli {
+
+// Keeps a result on disk as it grows, so that whatever ends the run, its finished cases are there.
+class Saver {
+ public:
+  Saver(std::filesystem::path path, ProgressLine& progress);
+
+  void save(Result& result);
+  // Gives what to tell the user.
+  std::string finish(Result& result);
+
+ private:
+  std::filesystem::path path_;
+  ProgressLine& progress_;
+  std::optional<std::string> trouble_;
+};
+
+}  // namespace trainsoak::cli

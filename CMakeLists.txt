@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(trainsoak VERSION 0.1.0 LANGUAGES CXX)
+project(trainsoak VERSION 0.2.0 LANGUAGES CXX)
 
 option(TRAINSOAK_TESTS "Build the tests" ON)
 option(TRAINSOAK_WERROR "Treat compiler warnings as errors" OFF)

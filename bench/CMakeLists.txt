@@ -1,9 +1,17 @@
-set(WORKLOADS "")
-foreach(name mlp-small mlp-wide convnet resnet18 mobilenet resnet50)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS workloads/${name}.json)
-  file(READ workloads/${name}.json text)
-  string(APPEND WORKLOADS "{\"${name}\", R\"json(${text})json\"},\n")
-endforeach()
+# Sets `variable` to the names and texts of files, as C++.
+function(embed variable folder ending)
+  set(entries "")
+  foreach(name IN LISTS ARGN)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${name}.${ending})
+    file(READ ${folder}/${name}.${ending} text)
+    string(APPEND entries "{\"${name}\", R\"file(${text})file\"},\n")
+  endforeach()
+  set(${variable} "${entries}" PARENT_SCOPE)
+endfunction()
+embed(WORKLOADS workloads json mlp-small mlp-wide convnet resnet18 mobilenet resnet50)
+embed(LARGE_WORKLOADS workloads json fc-large ffn-large)
+embed(SUITES suites json quick nightly)
+embed(STYLE reports css report)
 configure_file(suites/built_in.cpp.in built_in.cpp @ONLY)
 
 add_custom_target(stamp
@@ -22,23 +30,26 @@ target_link_libraries(trainsoak_common PUBLIC trainsoak_layers Threads::Threads 
 
 add_library(trainsoak_bench STATIC
   ${CMAKE_CURRENT_BINARY_DIR}/build.cpp ${CMAKE_CURRENT_BINARY_DIR}/built_in.cpp
+  history/change_points.cpp history/history.cpp history/nights.cpp
   logs/analysis.cpp logs/cells.cpp logs/columns.cpp logs/reader.cpp
   probes/nvml.cpp
   records/csv.cpp records/dates.cpp records/result.cpp records/result_json.cpp records/result_schema.cpp records/series.cpp
-  reports/sparkline.cpp reports/terminal.cpp
-  runs/case_judge.cpp runs/devices.cpp
+  reports/chart.cpp reports/csv.cpp reports/html.cpp reports/html_case.cpp reports/junit.cpp reports/markdown.cpp
+  reports/markup.cpp reports/report.cpp reports/sparkline.cpp reports/terminal.cpp
+  runs/case_judge.cpp runs/devices.cpp runs/schedule.cpp
+  slurm/dispatch.cpp slurm/scheduler.cpp
   stacks/catalog.cpp stacks/stack.cpp
-  store/files.cpp store/store.cpp
-  suites/fault_text.cpp suites/selection.cpp
+  store/files.cpp store/skim.cpp store/store.cpp
+  suites/fault_text.cpp suites/selection.cpp suites/suite.cpp
   supervise/device_lock.cpp supervise/interrupt.cpp supervise/platform.cpp supervise/recorder.cpp supervise/session.cpp
   supervise/pace.cpp supervise/soak_case.cpp supervise/spawn.cpp supervise/turns.cpp supervise/worker_process.cpp
   sweeps/benchmark_comparison.cpp sweeps/benchmark_json.cpp sweeps/built_in_shapes.cpp sweeps/shapes_csv.cpp
   verdicts/attribution.cpp verdicts/baseline.cpp verdicts/comparison.cpp verdicts/growth.cpp verdicts/leaks.cpp
   verdicts/leak_judge.cpp verdicts/numerics.cpp verdicts/stability.cpp verdicts/suspects.cpp verdicts/teeth.cpp
-  verdicts/trace.cpp
+  verdicts/nodes.cpp verdicts/trace.cpp
   watch/judge.cpp watch/observer.cpp watch/probes.cpp watch/process_tree.cpp watch/relay.cpp watch/steps.cpp
   watch/subject.cpp watch/watch.cpp)
-target_link_libraries(trainsoak_bench PUBLIC trainsoak_common PRIVATE util)
+target_link_libraries(trainsoak_bench PUBLIC trainsoak_common PRIVATE simdjson::simdjson util)
 
 # Objects, not an archive: the linker must take our malloc and open although nothing here asks for them.
 add_library(trainsoak_worker OBJECT

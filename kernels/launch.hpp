@@ -15,6 +15,7 @@ struct LaunchInfo {
   std::string implementation{};
   int64_t workspace_bytes = 0;
   bool in_library = false;
+  int64_t tensor_bytes = 0;  // of all that it reads or writes, each once
 };
 
 constexpr int64_t kBufferAlignment = 256;

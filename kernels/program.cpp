@@ -1,6 +1,7 @@
 #include "kernels/program.hpp"
 
 #include <algorithm>
+#include <set>
 #include <tuple>
 
 #include "kernels/lowering/codec.hpp"
@@ -30,7 +31,12 @@ std::vector<BufferNeed> Program::needs() const {
 
 std::vector<LaunchInfo> Program::launches(int step) const {
   std::vector<LaunchInfo> infos;
-  for (const Launch& launch : lowering_->steps().at(step)) infos.push_back(launch.info);
+  for (const Launch& launch : lowering_->steps().at(step)) {
+    LaunchInfo& info = infos.emplace_back(launch.info);
+    info.tensor_bytes = -info.workspace_bytes;
+    for (const BufferId id : std::set(launch.buffers.begin(), launch.buffers.end()))
+      info.tensor_bytes += lowering_->buffer(id).bytes();
+  }
   return infos;
 }
 

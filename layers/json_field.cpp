@@ -129,6 +129,7 @@ std::vector<JsonField> JsonField::items() const {
 }
 
 bool JsonField::is_list() const { return value_->is_array(); }
+bool JsonField::is_text() const { return value_->is_string(); }
 bool JsonField::is_null() const { return value_->is_null(); }
 
 std::string JsonField::text() const {

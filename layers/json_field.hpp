@@ -30,6 +30,7 @@ class JsonField {
   [[nodiscard]] std::vector<JsonField> items() const;
 
   [[nodiscard]] bool is_list() const;
+  [[nodiscard]] bool is_text() const;
   [[nodiscard]] bool is_null() const;
   [[nodiscard]] std::string text() const;
   [[nodiscard]] bool flag() const;

@@ -18,7 +18,7 @@ endfunction()
 
 add_tests(unit-tests
   SOURCES kernels/host_gpu_test.cpp kernels/reference_test.cpp layers/input_test.cpp bench/growth_test.cpp
-          bench/logs_test.cpp bench/readers_test.cpp bench/stack_test.cpp bench/verdicts_test.cpp
+          bench/history_test.cpp bench/logs_test.cpp bench/readers_test.cpp bench/stack_test.cpp bench/verdicts_test.cpp
   LIBRARIES contract_tests ZLIB::ZLIB)
 target_compile_definitions(unit-tests PRIVATE TRAINSOAK_SOURCE="${PROJECT_SOURCE_DIR}")
 if(TRAINSOAK_SANITIZE)
@@ -55,6 +55,7 @@ add_worker(stand-in-worker support/stand_in_main.cpp test_support)
 set_target_properties(fake-nvml PROPERTIES LIBRARY_OUTPUT_DIRECTORY stand-in OUTPUT_NAME nvidia-ml SUFFIX .so.1)
 set_target_properties(stand-in-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY stand-in OUTPUT_NAME trainsoak-worker-cuda13)
 
-add_tests(command-tests SOURCES tools/run_test.cpp tools/stacks_test.cpp tools/watch_test.cpp)
-target_compile_definitions(command-tests PRIVATE TRAINSOAK_BUILD="${PROJECT_BINARY_DIR}" TRAINSOAK_ONEDNN="$<TARGET_FILE:DNNL::dnnl>")
+add_tests(command-tests SOURCES tools/nightly_test.cpp tools/run_test.cpp tools/slurm_test.cpp tools/stacks_test.cpp tools/watch_test.cpp)
+target_compile_definitions(command-tests PRIVATE TRAINSOAK_SOURCE="${PROJECT_SOURCE_DIR}"
+                           TRAINSOAK_BUILD="${PROJECT_BINARY_DIR}" TRAINSOAK_ONEDNN="$<TARGET_FILE:DNNL::dnnl>")
 add_dependencies(command-tests programs faulty-onednn fake-cuda fake-cupti fake-nvml stand-in-worker watched-program)

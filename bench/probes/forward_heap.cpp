@@ -4,32 +4,60 @@
 
 #include <dlfcn.h>
 
+#include <cerrno>
 #include <cstddef>
+#include <utility>
 
 namespace trainsoak {
 namespace {
 
-[[gnu::tls_model("initial-exec")]] thread_local bool is_looking_up = false;
+struct Allocator {
+  void* (*malloc)(size_t);
+  void* (*valloc)(size_t);
+  void* (*calloc)(size_t, size_t);
+  void* (*memalign)(size_t, size_t);
+  void* (*aligned_alloc)(size_t, size_t);
+  int (*posix_memalign)(void**, size_t, size_t);
+  void* (*realloc)(void*, size_t);
+  void (*free)(void*);
+  size_t (*usable_size)(void*);
+};
 
-// Null while dlsym itself allocates, which it survives. Threads that race here store the same value.
+Allocator next;
+bool has_looked_up = false;
+
 template <class Function>
-[[gnu::always_inline]] inline Function next(Function& known, const char* name) {
-  if (known == nullptr && !is_looking_up) [[unlikely]] {
-    is_looking_up = true;
-    known = reinterpret_cast<Function>(dlsym(RTLD_NEXT, name));
-    is_looking_up = false;
-  }
-  return known;
+void look_up(Function& function, const char* name) {
+  function = reinterpret_cast<Function>(dlsym(RTLD_NEXT, name));
 }
 
-int64_t size_of(void* block) {
-  static size_t (*known)(void*) = nullptr;
-  return block != nullptr && next(known, "malloc_usable_size") != nullptr ? static_cast<int64_t>(known(block)) : 0;
+// All at the first call, before there are threads: dlsym frees the message of dlerror, which may be what is allocating.
+[[gnu::constructor, gnu::noinline]] void look_up_all() {
+  if (std::exchange(has_looked_up, true)) return;
+  look_up(next.usable_size, "malloc_usable_size");
+  look_up(next.free, "free");
+  look_up(next.malloc, "malloc");
+  look_up(next.calloc, "calloc");
+  look_up(next.realloc, "realloc");
+  look_up(next.valloc, "valloc");
+  look_up(next.memalign, "memalign");
+  look_up(next.aligned_alloc, "aligned_alloc");
+  look_up(next.posix_memalign, "posix_memalign");
 }
 
-template <class... Arguments>
-[[gnu::always_inline]] inline void* counted(void* (*&known)(Arguments...), const char* name, Arguments... arguments) {
-  void* const block = next(known, name) != nullptr ? known(arguments...) : nullptr;
+// Not while dlsym itself allocates, which it survives being refused.
+template <class Function>
+[[gnu::always_inline]] inline bool is_known(const Function& function) {
+  if (function == nullptr) [[unlikely]]
+    look_up_all();
+  return function != nullptr;
+}
+
+int64_t size_of(void* block) { return block != nullptr ? static_cast<int64_t>(next.usable_size(block)) : 0; }
+
+template <class Function, class... Arguments>
+[[gnu::always_inline]] inline void* counted(const Function& allocate, Arguments... arguments) {
+  void* const block = is_known(allocate) ? allocate(arguments...) : nullptr;
   if (block != nullptr) on_heap_change(size_of(block));
   return block;
 }
@@ -39,58 +67,41 @@ template <class... Arguments>
 // NOLINTBEGIN(misc-use-internal-linkage): exported under their assembler names
 #pragma GCC visibility push(default)
 void* forwarded_malloc(size_t size) asm("malloc");
-void* forwarded_malloc(size_t size) {
-  static void* (*known)(size_t) = nullptr;
-  return counted(known, "malloc", size);
-}
+void* forwarded_malloc(size_t size) { return counted(next.malloc, size); }
 
 void* forwarded_valloc(size_t size) asm("valloc");
-void* forwarded_valloc(size_t size) {
-  static void* (*known)(size_t) = nullptr;
-  return counted(known, "valloc", size);
-}
+void* forwarded_valloc(size_t size) { return counted(next.valloc, size); }
 
 void* forwarded_calloc(size_t items, size_t size) asm("calloc");
-void* forwarded_calloc(size_t items, size_t size) {
-  static void* (*known)(size_t, size_t) = nullptr;
-  return counted(known, "calloc", items, size);
-}
+void* forwarded_calloc(size_t items, size_t size) { return counted(next.calloc, items, size); }
 
 void* forwarded_memalign(size_t alignment, size_t size) asm("memalign");
-void* forwarded_memalign(size_t alignment, size_t size) {
-  static void* (*known)(size_t, size_t) = nullptr;
-  return counted(known, "memalign", alignment, size);
-}
+void* forwarded_memalign(size_t alignment, size_t size) { return counted(next.memalign, alignment, size); }
 
 void* forwarded_aligned_alloc(size_t alignment, size_t size) asm("aligned_alloc");
-void* forwarded_aligned_alloc(size_t alignment, size_t size) {
-  static void* (*known)(size_t, size_t) = nullptr;
-  return counted(known, "aligned_alloc", alignment, size);
-}
+void* forwarded_aligned_alloc(size_t alignment, size_t size) { return counted(next.aligned_alloc, alignment, size); }
 
 int forwarded_posix_memalign(void** block, size_t alignment, size_t size) asm("posix_memalign");
 int forwarded_posix_memalign(void** block, size_t alignment, size_t size) {
-  static int (*known)(void**, size_t, size_t) = nullptr;
-  const int error = next(known, "posix_memalign")(block, alignment, size);
+  const int error = is_known(next.posix_memalign) ? next.posix_memalign(block, alignment, size) : ENOMEM;
   if (error == 0) on_heap_change(size_of(*block));
   return error;
 }
 
 void* forwarded_realloc(void* block, size_t size) asm("realloc");
 void* forwarded_realloc(void* block, size_t size) {
-  static void* (*known)(void*, size_t) = nullptr;
+  if (!is_known(next.realloc)) return nullptr;
   const int64_t before = size_of(block);
-  void* const moved = next(known, "realloc") != nullptr ? known(block, size) : nullptr;
+  void* const moved = next.realloc(block, size);
   if (moved != nullptr || size == 0) on_heap_change(size_of(moved) - before);
   return moved;
 }
 
 void forwarded_free(void* block) asm("free");
 void forwarded_free(void* block) {
-  static void (*known)(void*) = nullptr;
-  if (block == nullptr || next(known, "free") == nullptr) return;
+  if (block == nullptr || !is_known(next.free)) return;
   on_heap_change(-size_of(block));
-  known(block);
+  next.free(block);
 }
 #pragma GCC visibility pop
 // NOLINTEND(misc-use-internal-linkage)

@@ -61,7 +61,8 @@ Nvml::~Nvml() { call("nvmlShutdown"); }
 std::optional<Nvml::Processes> Nvml::processes_on(void* device) const {
   std::array<ProcessInfo, 256> running{};
   unsigned count = running.size();
-  if (device == nullptr || !call("nvmlDeviceGetComputeRunningProcesses_v3", device, &count, running.data()))
+  // Version 3 has a longer entry in some drivers of the 535 series.
+  if (device == nullptr || !call("nvmlDeviceGetComputeRunningProcesses_v2", device, &count, running.data()))
     return std::nullopt;
   Processes processes;
   for (const ProcessInfo& info : std::span(running).first(count))
@@ -76,7 +77,7 @@ GpuUsage::GpuUsage() {
   for (unsigned index = 0; index < count; ++index) {
     if (void* device = nullptr; call("nvmlDeviceGetHandleByIndex_v2", index, &device)) devices_.push_back(device);
   }
-  was_idle_ = read([](pid_t) { return false; }).processes == 0;
+  was_idle_ = read([](pid_t) { return false; }).processes.empty();
 }
 
 GpuUsage::Reading GpuUsage::read(const std::function<bool(pid_t)>& is_ours) const {
@@ -85,7 +86,7 @@ GpuUsage::Reading GpuUsage::read(const std::function<bool(pid_t)>& is_ours) cons
   for (void* const device : devices_) {
     bool is_foreign = true;
     for (const auto& [id, bytes] : processes_on(device).value_or(Processes())) {
-      ++reading.processes;
+      reading.processes.insert(id);
       if (!bytes || !is_ours(id)) continue;
       reading.process_bytes[id] += *bytes;
       is_foreign = false;

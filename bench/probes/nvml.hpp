@@ -54,7 +54,7 @@ class GpuUsage : public Nvml {
  public:
   struct Reading {
     std::map<pid_t, int64_t> process_bytes{};  // of the program's own processes
-    int64_t processes = 0;                     // whoever's they are
+    std::set<pid_t> processes{};               // whoever's they are
     std::optional<int64_t> used_bytes{};
     std::optional<int64_t> free_bytes{};  // on the fullest GPU that the program may be using
   };

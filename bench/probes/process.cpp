@@ -95,10 +95,6 @@ std::optional<ProcessStatus> process_status(pid_t process) {
                        static_cast<uint64_t>(fields[28])};
 }
 
-bool has_loaded_cuda(pid_t process) {
-  return read_small_file(fmt::format("/proc/{}/maps", process)).find("/libcuda.so") != std::string::npos;
-}
-
 int64_t thread_cpu_ns() {
   timespec spent{};
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &spent);

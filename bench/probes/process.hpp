@@ -23,7 +23,6 @@ struct ProcessStatus {
 };
 // Empty once the process has ended.
 std::optional<ProcessStatus> process_status(pid_t process);
-bool has_loaded_cuda(pid_t process);
 
 int64_t thread_cpu_ns();
 

@@ -98,6 +98,8 @@ struct Compiled {
   int steps_in_unit = 1;                     // bursts are whole cycles, or whole rotations of shapes
   std::vector<std::string> state_tensors{};  // what a checkpoint's hashes are of
   Table<LayerRecord> layers{};
+  int64_t launches = 0;
+  int64_t touched_bytes = 0;
 };
 
 struct Checkpoint {

@@ -44,6 +44,24 @@ bool is_foreign(const Case& judged) {
   return std::ranges::count(std::array{kWatched, kLogged, kCalled}, judged.settings.scenario) > 0;
 }
 
+std::optional<int64_t> peak_bytes(const Case& measured) {
+  const MemoryRecord& memory = measured.memory;
+  for (const std::optional<int64_t>& bytes : {memory.peak_device_bytes, memory.peak_rss_bytes, memory.planned_bytes}) {
+    if (bytes) return bytes;
+  }
+  return memory.peak_heap_bytes;
+}
+
+std::optional<double> library_share(const Case& measured) {
+  double all = 0;
+  double inside = 0;
+  for (const LayerRecord& layer : measured.layers) {
+    all += layer.ms.value_or(0);
+    inside += layer.library_ms.value_or(0);
+  }
+  return all > 0 ? std::optional(inside / all) : std::nullopt;
+}
+
 void put_check(Case& judged, Check check) {
   const auto old = std::ranges::find(judged.checks, check.name, &Check::name);
   (old == judged.checks.end() ? judged.checks.emplace_back() : *old) = std::move(check);

@@ -65,6 +65,13 @@ struct Settings {
   bool operator==(const Settings&) const = default;
 };
 
+// A suite's own bounds for the checks against a base.
+struct Tolerances {
+  Omitted<double> speed_percent{};
+  Omitted<double> peak_memory_percent{};
+  Omitted<double> startup_percent{};
+};
+
 struct Hardware {
   std::string model{};
   std::optional<int64_t> memory_bytes{};
@@ -106,6 +113,7 @@ struct MemoryRecord {
   std::optional<int64_t> mapped_rss_bytes{};  // the part of that which is pages of files
   std::optional<int64_t> peak_device_bytes{};
   Omitted<std::string> device_source{};
+  Omitted<int64_t> peak_heap_bytes{};  // of a row of Google Benchmark
   std::vector<PhaseMemory> phases{};
 };
 
@@ -161,6 +169,8 @@ struct Case {
   std::map<std::string, std::string> math{};
   Omitted<int64_t> seed{};
   Omitted<std::string> injected{};
+  Omitted<Tolerances> tolerances{};
+  Omitted<std::string> state_hash{};  // of weights and optimizer state after one deterministic cycle
   std::optional<int64_t> steps{};
   std::optional<double> seconds{};
   std::optional<double> stepping_seconds{};  // the part of that inside steps
@@ -168,6 +178,8 @@ struct Case {
   StepTails step_tails{};
   std::optional<double> samples_per_s{};
   std::optional<double> flops_per_s{};
+  Omitted<int64_t> launches{};       // in a step: our kernels, and calls of the library
+  Omitted<int64_t> touched_bytes{};  // of the tensors that each of those reads or writes
   std::optional<double> first_step_s{};
   std::optional<double> control_ms{};
   std::optional<double> exchange_ms{};  // the control's time to pass data between cores
@@ -195,6 +207,12 @@ struct Note {
   std::string summary{};
 };
 
+// A case that an unfinished run has yet to do.
+struct Pending {
+  std::string id{};
+  std::string device{};
+};
+
 struct Result {
   std::string format = "trainsoak-result";
   int version = kResultVersion;
@@ -202,7 +220,9 @@ struct Result {
   std::string command{};
   std::string started{};  // UTC
   bool complete = false;
-  Omitted<std::string> suite{};
+  Omitted<std::string> suite{};  // if it was run whole
+  Omitted<std::string> plan{};   // a hash of what was asked for
+  Omitted<std::vector<Pending>> pending{};
   Omitted<std::string> baseline{};
   Omitted<std::string> accepted{};  // when it became a baseline
   Build build{};
@@ -229,6 +249,10 @@ void settle(Result& result);
 bool is_comparison(const std::string& check_name);
 // Whether a case is of a user's own program, and not of one of our workers.
 bool is_foreign(const Case& judged);
+// On the case's device: measured if it was, and else planned.
+std::optional<int64_t> peak_bytes(const Case& measured);
+// The share of a step's time inside oneDNN, cuBLAS or cuDNN.
+std::optional<double> library_share(const Case& measured);
 // Replaces a check of the same name.
 void put_check(Case& judged, Check check);
 const Check* find_check(const Case& judged, const std::string& name);

@@ -55,6 +55,11 @@ std::string format_seconds(double seconds) {
   return seconds < 3 * 86400 ? format_number(seconds / 3600) + " h" : format_number(seconds / 86400) + " days";
 }
 
+std::string format_milliseconds(double ms) {
+  if (ms < 1e-3) return format_number(ms * 1e6) + " ns";
+  return ms < 1 ? format_number(ms * 1e3) + " µs" : format_seconds(ms / 1e3);
+}
+
 double percent_of_log(double log_ratio) { return 100 * std::expm1(log_ratio); }
 
 std::string format_slowdown(double log_ratio) {
@@ -65,8 +70,15 @@ std::string format_slowdown(double log_ratio) {
 }
 
 double parse_seconds(const std::string& text, const std::string& option) {
-  const double seconds = parse_terms(
-      text, {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"sec", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}});
+  const double seconds = parse_terms(text, {{"", 1},
+                                            {"ms", 1e-3},
+                                            {"s", 1},
+                                            {"sec", 1},
+                                            {"m", 60},
+                                            {"min", 60},
+                                            {"h", 3600},
+                                            {"d", 86400},
+                                            {"w", 7 * 86400}});
   if (seconds > 0 && seconds <= 366 * 86400) return seconds;
   throw InputError(
       fmt::format("{}: {:?} is not a time from above 0 to a year; write it like 90s, 10m or 8h", option, text));

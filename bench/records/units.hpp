@@ -11,6 +11,7 @@ namespace trainsoak {
 std::string format_number(double value);
 std::string format_bytes(double bytes);
 std::string format_seconds(double seconds);
+std::string format_milliseconds(double ms);
 // Of a ratio's logarithm: "12% slower", "3.1× slower", "4% faster".
 std::string format_slowdown(double log_ratio);
 double percent_of_log(double log_ratio);

@@ -51,6 +51,7 @@ class Printer {
   Printer(std::FILE* out, const Result& result, bool verbose) : out_(out), result_(result), verbose_(verbose) {
     for (const Case& each : result.cases) {
       stacks_.insert(each.stack.label);
+      hosts_.insert(each.host);
       if (each.device.starts_with("cuda:")) gpus_.insert(each.device);
     }
   }
@@ -106,22 +107,16 @@ class Printer {
   void verdict() const {
     put(out_, "\n");
     for (const Note& note : result_.notes) print_line(out_, note.summary + ".");
-    std::vector<std::string> counts;
-    for (const auto& [kind, word] : {std::pair{Verdict::pass, "passed"},
-                                     {Verdict::fail, "failed"},
-                                     {Verdict::inconclusive, "inconclusive"},
-                                     {Verdict::skipped, "skipped"}}) {
-      const auto count = std::ranges::count(result_.cases, kind, &Case::verdict);
-      if (count > 0) counts.push_back(fmt::format("{} {}", count, word));
-    }
-    if (counts.empty()) counts.emplace_back("nothing ran");
-    print_line(out_, fmt::format("Verdict: {} ({}){}", name_of(result_.verdict), fmt::join(counts, ", "),
+    std::vector<Verdict> verdicts(result_.cases.size());
+    std::ranges::transform(result_.cases, verdicts.begin(), &Case::verdict);
+    print_line(out_, fmt::format("Verdict: {} ({}){}", name_of(result_.verdict), count_verdicts(verdicts),
                                  result_.baseline ? ", against the baseline " + *result_.baseline : ""));
   }
 
  private:
   [[nodiscard]] std::string title(const Case& of) const {
-    return of.id + (gpus_.size() > 1 && gpus_.contains(of.device) ? " on " + of.device : "") +
+    return of.id + (hosts_.size() > 1 ? " on " + of.host : "") +
+           (gpus_.size() > 1 && gpus_.contains(of.device) ? " on " + of.device : "") +
            (stacks_.size() > 1 ? " [" + of.stack.label + "]" : "");
   }
 
@@ -129,6 +124,7 @@ class Printer {
   const Result& result_;
   bool verbose_;
   std::set<std::string> stacks_;
+  std::set<std::string> hosts_;
   std::set<std::string> gpus_;
 };
 
@@ -151,6 +147,19 @@ void print_table(std::FILE* out, const std::vector<std::vector<std::string>>& ro
   }
 }
 
+std::string count_verdicts(const std::vector<Verdict>& verdicts) {
+  std::vector<std::string> counts;
+  for (const auto& [kind, word] : {std::pair{Verdict::pass, "passed"},
+                                   {Verdict::fail, "failed"},
+                                   {Verdict::inconclusive, "inconclusive"},
+                                   {Verdict::skipped, "skipped"}}) {
+    const auto count = std::ranges::count(verdicts, kind);
+    if (count > 0) counts.push_back(fmt::format("{} {}", count, word));
+  }
+  if (counts.empty()) counts.emplace_back("nothing ran");
+  return fmt::to_string(fmt::join(counts, ", "));
+}
+
 void print_result(std::FILE* out, const Result& result, bool verbose) {
   const Printer printer(out, result, verbose);
   printer.table();
@@ -158,7 +167,8 @@ void print_result(std::FILE* out, const Result& result, bool verbose) {
   printer.verdict();
 }
 
-ProgressLine::ProgressLine() : on_terminal_(isatty(STDERR_FILENO) != 0) {}
+ProgressLine::ProgressLine(std::string prefix)
+    : prefix_(std::move(prefix)), on_terminal_(prefix_.empty() && isatty(STDERR_FILENO) != 0) {}
 
 void ProgressLine::draw(const std::string& text) {
   constexpr int64_t kTerminalNs = 100'000'000;
@@ -174,7 +184,7 @@ void ProgressLine::draw(const std::string& text) {
 }
 
 void ProgressLine::begin(const std::string& title) {
-  title_ = title;
+  title_ = prefix_ + title;
   draw("");
 }
 

@@ -13,13 +13,17 @@ void print_line(std::FILE* out, const std::string& text);
 void print_table(std::FILE* out, const std::vector<std::vector<std::string>>& rows,
                  const std::vector<size_t>& right = {});
 
+// "17 passed, 1 failed"
+std::string count_verdicts(const std::vector<Verdict>& verdicts);
+
 // A table of the cases, then whatever did not pass and why, then the verdict. `verbose` gives every check.
 void print_result(std::FILE* out, const Result& result, bool verbose);
 
 // Says on standard error how a run goes: one line that is redrawn on a terminal, and plain lines in a log.
 class ProgressLine {
  public:
-  ProgressLine();
+  // With a `prefix` it shares the screen with others, and prints plain lines that start with that.
+  explicit ProgressLine(std::string prefix = {});
 
   void begin(const std::string& title);
   void update(int64_t steps, double share_done, const Burst& burst);
@@ -31,6 +35,7 @@ class ProgressLine {
  private:
   void draw(const std::string& text);
 
+  std::string prefix_;
   bool on_terminal_;
   std::string title_;
   int64_t next_draw_ns_ = 0;

@@ -48,7 +48,7 @@ void CaseJudge::run(const CaseSpec& spec, const Lineup& lineup, const std::strin
 }
 
 Case CaseJudge::soak(const CaseSpec& spec, const Platform& platform) {
-  return soak_case(spec, platform, limits_,
+  return soak_case(spec, platform, spec.limits_under(limits_),
                    [&](int64_t steps, double share, const Burst& burst) { progress_.update(steps, share, burst); });
 }
 
@@ -58,6 +58,12 @@ void CaseJudge::add_one_thread_time(Case& soaked, const CaseSpec& spec, const Pl
 
 CaseJudge::Measurement CaseJudge::measure(const CaseSpec& spec, const Platform& platform) {
   Measurement now{spec, &platform, soak(spec, platform)};
+  if (spec.hashes_state && spec.job.scenario == Scenario::steady && now.record.status == Status::ok) {
+    CaseSpec cycle = spec;
+    cycle.job.scenario = Scenario::refit;
+    cycle.steps = kCycleSteps;
+    now.record.state_hash = soak(cycle, platform).state_hash;
+  }
   if (!spec.verifies || now.record.status != Status::ok) return now;
   progress_.activity("checking against the reference");
   try {

@@ -10,12 +10,9 @@ namespace trainsoak {
 class CaseJudge {
  public:
   // `history` tells this machine's noise. `comparisons` is the number of paired ones in the whole run.
-  CaseJudge(Limits limits, const Baseline& baseline, std::vector<Case> history, int comparisons, ProgressLine& progress)
-      : limits_(limits),
-        baseline_(baseline),
-        history_(std::move(history)),
-        comparisons_(comparisons),
-        progress_(progress) {}
+  CaseJudge(Limits limits, const Baseline& baseline, const std::vector<Case>& history, int comparisons,
+            ProgressLine& progress)
+      : limits_(limits), baseline_(baseline), history_(history), comparisons_(comparisons), progress_(progress) {}
 
   // Calls `done` with the case of each stack as soon as it is judged. `title` heads the progress line.
   void run(const CaseSpec& spec, const Lineup& lineup, const std::string& title,
@@ -41,7 +38,7 @@ class CaseJudge {
 
   Limits limits_;
   const Baseline& baseline_;
-  std::vector<Case> history_;
+  const std::vector<Case>& history_;
   int comparisons_;
   ProgressLine& progress_;
 };

@@ -70,6 +70,10 @@ Compiled Soak::compiled() {
   Compiled compiled{
       trainer_->planned_bytes(), has_cycles ? kCycleSteps : rotation_, {}, describe_layers(trainer_->program())};
   for (const TensorId id : state_tensors_) compiled.state_tensors.push_back(model_.graph.tensor_title(id));
+  for (const LaunchInfo& launch : trainer_->program().launches(0)) {
+    ++compiled.launches;
+    compiled.touched_bytes += launch.tensor_bytes;
+  }
   return compiled;
 }
 

@@ -21,12 +21,6 @@ std::string variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-fs::path cache_folder() {
-  if (std::string chosen = variable("TRAINSOAK_CACHE"); !chosen.empty()) return chosen;
-  const std::string base = variable("XDG_CACHE_HOME");
-  return fs::path(base.empty() ? variable("HOME") + "/.cache" : base) / "trainsoak";
-}
-
 fs::path used_stacks_file() { return cache_folder() / "used-stacks"; }
 
 std::vector<std::string> lines_of(const fs::path& path) {
@@ -63,6 +57,12 @@ Stack with_system_cudnn(Stack stack) {
 }
 
 }  // namespace
+
+fs::path cache_folder() {
+  if (std::string chosen = variable("TRAINSOAK_CACHE"); !chosen.empty()) return chosen;
+  const std::string base = variable("XDG_CACHE_HOME");
+  return fs::path(base.empty() ? variable("HOME") + "/.cache" : base) / "trainsoak";
+}
 
 std::vector<Stack> find_stacks() {
   std::vector<Stack> stacks;

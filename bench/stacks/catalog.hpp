@@ -5,6 +5,9 @@
 // The stacks on this machine.
 namespace trainsoak {
 
+// For what belongs to this machine and not in a store.
+std::filesystem::path cache_folder();
+
 // Those installed by `stacks add`, those used before, and conda and Python environments and toolkits in the usual
 // places.
 std::vector<Stack> find_stacks();

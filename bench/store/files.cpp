@@ -62,14 +62,16 @@ Result load_result(const fs::path& path) {
   return read_result(JsonField::parse(read_file(path, kLargestResultMebibytes), path));
 }
 
-std::string publishable_json(Result result) {
+Result publishable(Result result) {
   for (Note& note : result.notes) note.summary = without_paths(note.summary);
   for (Case& each : result.cases) {
     if (each.reason) each.reason = without_paths(*each.reason);
     for (Check& check : each.checks) check.summary = without_paths(check.summary);
   }
-  return to_json(result);
+  return result;
 }
+
+std::string publishable_json(const Result& result) { return to_json(publishable(result)); }
 
 std::string unique_file_name(const std::string& utc_time) {
   std::string time = utc_time;

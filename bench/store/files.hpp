@@ -14,8 +14,9 @@ void write_atomically(const std::filesystem::path& path, const std::string& cont
 void require_writable(const std::filesystem::path& path);
 
 Result load_result(const std::filesystem::path& path);
-// The JSON of a result, with nothing in it that says where anything lies on this machine.
-std::string publishable_json(Result result);
+// With nothing in it that says where anything lies on this machine.
+Result publishable(Result result);
+std::string publishable_json(const Result& result);
 
 // A name that sorts by time and that no other host or process will choose.
 std::string unique_file_name(const std::string& utc_time);

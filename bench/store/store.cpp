@@ -3,7 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 
+#include "bench/probes/host.hpp"
+#include "bench/records/codec.hpp"
 #include "bench/store/files.hpp"
 #include "bench/verdicts/comparison.hpp"
 #include "layers/input.hpp"
@@ -14,23 +18,57 @@ namespace fs = std::filesystem;
 
 fs::path Store::new_run_path(const Result& result) const { return folder_ / "runs" / unique_file_name(result.started); }
 
-std::vector<Case> Store::recent_cases() const {
-  constexpr size_t kRuns = 20;
+std::vector<fs::path> Store::run_files() const {
+  std::set<fs::path> aside;
+  for (const SetAside& each : set_aside()) aside.insert(each.run);
   std::vector<fs::path> files = result_files(folder_ / "runs");
-  files.resize(std::min(files.size(), kRuns));
-  std::vector<Case> cases;
-  for (const fs::path& file : files) {
-    try {
-      for (Case& each : load_result(file).cases) {
-        each.series = {};
-        each.layers = {};
-        cases.push_back(std::move(each));
-      }
-    } catch (const InputError&) {
-      continue;  // history only narrows a margin
+  std::erase_if(files, [&](const fs::path& file) { return aside.contains(file.filename()); });
+  return files;
+}
+
+std::vector<StoredRun> Store::recent_runs() const {
+  // Twenty of this host's, where many hosts share the store.
+  constexpr size_t kOwnRuns = 20;
+  constexpr size_t kMostRuns = 400;
+  const std::vector<fs::path> files = run_files();
+  std::vector<StoredRun> runs;
+  size_t own = 0;
+  for (size_t first = 0; first < std::min(files.size(), kMostRuns) && own < kOwnRuns; first += kOwnRuns) {
+    const auto batch = std::span(files).subspan(first, std::min(kOwnRuns, files.size() - first));
+    StoredRuns stored = skim_runs({batch.begin(), batch.end()});
+    for (StoredRun& run : std::views::reverse(stored.runs)) {
+      own += std::ranges::count(run.result.cases, host_name(), &Case::host) > 0 ? 1 : 0;
+      runs.push_back(std::move(run));
     }
   }
+  return runs;
+}
+
+std::vector<Case> Store::recent_cases() const {
+  std::vector<Case> cases;
+  for (StoredRun& run : recent_runs()) std::ranges::move(run.result.cases, std::back_inserter(cases));
   return cases;
+}
+
+std::vector<SetAside> Store::set_aside() const {
+  std::vector<SetAside> notes;
+  for (const fs::path& file : result_files(folder_ / "aside"))
+    codec::read(JsonField::parse(read_file(file, 1), file), notes.emplace_back());
+  return notes;
+}
+
+SetAside Store::put_aside(const fs::path& run, const std::string& reason) const {
+  const fs::path file = folder_ / "runs" / run.filename();
+  if (!fs::is_regular_file(file))
+    throw InputError(
+        fmt::format("{}: is not a run in {}; name a file from there", run.string(), file.parent_path().string()));
+  if (reason.empty() || reason.size() > 1000) throw InputError("--reason: give 1 to 1,000 characters");
+  const StoredRuns stored = skim_runs({file});  // a damaged file can be set aside too
+  const SetAside note{file.filename(), stored.runs.empty() ? utc_now() : stored.runs.front().result.started, reason};
+  JsonWriter out(true);
+  codec::write(out, note);
+  write_atomically(folder_ / "aside" / unique_file_name(utc_now()), out.finish());
+  return note;
 }
 
 fs::path Store::baseline_folder(const std::string& name) const {
@@ -80,6 +118,24 @@ std::vector<Result> Store::baseline(const std::string& name) const {
   return results;
 }
 
+std::vector<Result> Store::suite_baselines(const std::string& name, const std::string& suite) const {
+  std::vector<fs::path> files = result_files(baseline_folder(name));
+  std::ranges::move(result_files(baseline_folder(name) / "history"), std::back_inserter(files));
+  std::vector<StoredRun> accepted = skim_runs(files).runs;
+  std::ranges::sort(accepted, std::greater(), [](const StoredRun& run) { return run.path.filename(); });
+  std::vector<Hardware> covered;
+  std::vector<Result> results;
+  for (StoredRun& run : accepted) {
+    if (run.result.suite != suite) continue;
+    std::erase_if(run.result.cases, [&](const Case& older) {
+      return std::ranges::any_of(covered, [&](const Hardware& newer) { return same_hardware(newer, older.hardware); });
+    });
+    for (const Case& each : run.result.cases) covered.push_back(each.hardware);
+    results.push_back(std::move(run.result));
+  }
+  return results;
+}
+
 size_t Store::replaced_baselines(const std::string& name) const {
   return result_files(baseline_folder(name) / "history").size();
 }
@@ -104,6 +160,7 @@ Store::Acceptance Store::accept(Result result, const std::string& name, const st
   result.accepted = utc_now();
   result.complete = true;
   result.notes.clear();
+  result.pending.reset();
   settle(result);
   write_atomically(folder / unique_file_name(*result.accepted), publishable_json(result));
   for (const auto& [file, kept] : current_files(name)) {

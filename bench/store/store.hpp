@@ -2,11 +2,18 @@
 
 #include <filesystem>
 
-#include "bench/records/result.hpp"
+#include "bench/store/skim.hpp"
 
 namespace trainsoak {
 
 constexpr const char* kDefaultBaseline = "default";
+
+// Why a run is left out of history and reports.
+struct SetAside {
+  std::string run{};  // the name of its file
+  std::string started{};
+  std::string reason{};
+};
 
 // A folder of results and baselines. Files are only ever added or moved, so stores merge in git without conflicts.
 class Store {
@@ -14,12 +21,21 @@ class Store {
   explicit Store(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
   [[nodiscard]] std::filesystem::path new_run_path(const Result& result) const;
-  // Cases of the latest runs, without their series. Files that cannot be read are passed over.
+  // Newest first, without those set aside.
+  [[nodiscard]] std::vector<std::filesystem::path> run_files() const;
+  // The latest of them, skimmed and newest first. Files that cannot be read are passed over.
+  [[nodiscard]] std::vector<StoredRun> recent_runs() const;
   [[nodiscard]] std::vector<Case> recent_cases() const;
+
+  [[nodiscard]] std::vector<SetAside> set_aside() const;
+  // `run` is the file of a run in this store, or its name.
+  SetAside put_aside(const std::filesystem::path& run, const std::string& reason) const;
 
   [[nodiscard]] std::vector<std::string> baseline_names() const;
   // Newest first, each holding only the cases for which it is still the baseline.
   [[nodiscard]] std::vector<Result> baseline(const std::string& name) const;
+  // The newest accepted run of a whole suite on each kind of hardware.
+  [[nodiscard]] std::vector<Result> suite_baselines(const std::string& name, const std::string& suite) const;
   [[nodiscard]] size_t replaced_baselines(const std::string& name) const;
 
   struct Acceptance {

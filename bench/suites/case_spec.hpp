@@ -4,6 +4,12 @@
 
 namespace trainsoak {
 
+struct Limits {
+  double watchdog_seconds = 30;
+  std::optional<double> timeout_seconds{};
+  std::optional<int64_t> memory_bytes{};
+};
+
 // What to run, on any device of one kind.
 struct CaseSpec {
   std::string name{};
@@ -17,6 +23,16 @@ struct CaseSpec {
   bool was_named = false;  // by the user, not by a suite
   std::optional<std::string> data_hash{};
   std::optional<std::string> injected{};
+  bool hashes_state = false;  // so that its bits can be held against another device's
+  std::optional<double> timeout_seconds{};
+  std::optional<int64_t> memory_bytes{};
+  std::optional<Tolerances> tolerances{};
+
+  // The command line's limits go before the suite's.
+  [[nodiscard]] Limits limits_under(const Limits& given) const {
+    return {given.watchdog_seconds, given.timeout_seconds ? given.timeout_seconds : timeout_seconds,
+            given.memory_bytes ? given.memory_bytes : memory_bytes};
+  }
 
   [[nodiscard]] std::string id(const std::string& backend) const {
     const bool is_direct = backend == "cuda" && !purpose && !job.replay_graph;

@@ -4,10 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include "bench/records/hash.hpp"
-#include "bench/suites/built_in.hpp"
+#include "bench/suites/suite.hpp"
 #include "layers/idx.hpp"
 #include "layers/input.hpp"
 
@@ -16,41 +15,19 @@ namespace {
 
 constexpr double kNamedSeconds = 5;
 
-// Every combination of its lists is a case.
-struct Group {
-  std::vector<std::string> workloads;
-  std::vector<Precision> precisions{Precision::fp32};
-  std::vector<Scenario> scenarios{Scenario::steady};
-  std::vector<LaunchMode> launches{LaunchMode::graph};
-  double seconds = kNamedSeconds;
-  bool is_suite = false;
-};
-
-std::vector<Group> quick_suite(bool on_gpu) {
-  using enum Precision;
-  using enum Scenario;
-  std::vector<Group> groups{{{"mlp-small", "mlp-wide", "convnet", "resnet18", "mobilenet"}, {fp32, bf16}},
-                            {{"mlp-small", "convnet"}, {fp32}, {refit, threads, reshape, infer}}};
-  if (on_gpu) {
-    groups[1].workloads = {"convnet"};
-    groups.insert(groups.end(), {{{"convnet"}, {tf32, fp16}}, {{"resnet50"}, {bf16}}});
-  }
-  for (Group& group : groups) {
-    group.launches = {LaunchMode::graph, LaunchMode::direct};
-    group.seconds = on_gpu ? 1.2 : 2;
-    group.is_suite = true;
-  }
-  return groups;
-}
-
 std::vector<Group> groups_of(const Selection& selection, bool on_gpu) {
   std::vector<Group> groups;
   for (const std::string& name : selection.names) {
-    // With several stacks, the time goes to taking turns.
-    const Group named{.workloads = {name}, .seconds = selection.stacks > 1 ? 1.5 : kNamedSeconds};
-    std::ranges::copy(name == kQuickSuite ? quick_suite(on_gpu) : std::vector{named}, std::back_inserter(groups));
+    const Group named{.workloads = {name}};
+    std::ranges::copy(load_suite(name).value_or(Suite{.groups = {named}}).groups, std::back_inserter(groups));
   }
+  std::erase_if(groups, [&](const Group& group) { return group.backend == (on_gpu ? "cpu" : "cuda"); });
   for (Group& group : groups) {
+    if (selection.steps || selection.seconds)
+      std::tie(group.steps, group.seconds) = std::pair(selection.steps, selection.seconds);
+    // A suite's time-out is for its own length.
+    if (selection.steps || selection.seconds) group.timeout_seconds.reset();
+    if (selection.batch) group.batch = selection.batch;
     if (!selection.precisions.empty()) group.precisions = selection.precisions;
     if (!selection.scenarios.empty()) group.scenarios = selection.scenarios;
     if (!selection.launches.empty()) group.launches = selection.launches;
@@ -70,7 +47,7 @@ std::string hash_of(const Dataset& dataset) {
 // All that the cases of one workload have in common.
 CaseSpec common_spec(const std::string& name, const Selection& selection, const Group& group) {
   Workload workload = load_workload(name);
-  workload.batch = selection.batch.value_or(workload.batch);
+  workload.batch = group.batch.value_or(workload.batch);
   const bool trains =
       std::ranges::any_of(group.scenarios, [](Scenario scenario) { return scenario != Scenario::infer; });
   build_model(workload, {{workload.batch, workload.input, trains ? StepKind::train : StepKind::infer}}, {}, 0);
@@ -80,10 +57,14 @@ CaseSpec common_spec(const std::string& name, const Selection& selection, const 
                         .workload_source = workload.source,
                         .batch = workload.batch,
                         .seed = selection.seed},
-                .steps = selection.steps,
-                .seconds = selection.seconds.value_or(group.seconds),
+                .steps = group.steps,
+                // With several stacks, the time goes to taking turns.
+                .seconds = group.seconds.value_or(selection.stacks > 1 ? 1.5 : kNamedSeconds),
                 .may_run_on = !selection.seconds,
-                .was_named = !group.is_suite};
+                .was_named = !group.is_in_suite,
+                .timeout_seconds = group.timeout_seconds,
+                .memory_bytes = group.memory_bytes,
+                .tolerances = group.tolerances};
   if (selection.data) {
     spec.data_hash = hash_of(read_idx_folder(*selection.data, workload));
     spec.job.data = std::filesystem::absolute(*selection.data);
@@ -93,35 +74,44 @@ CaseSpec common_spec(const std::string& name, const Selection& selection, const 
   return spec;
 }
 
-void add_once(const CaseSpec& spec, const std::string& backend, std::vector<CaseSpec>& specs) {
-  const auto twin =
-      std::ranges::find_if(specs, [&](const CaseSpec& other) { return other.id(backend) == spec.id(backend); });
-  if (twin == specs.end()) {
-    specs.push_back(spec);
-  } else if (twin->content != spec.content || twin->job.batch != spec.job.batch) {
-    throw InputError(fmt::format("{}: name: {} is also named {:?}; give each workload its own name",
-                                 spec.job.workload_source, twin->job.workload_source, spec.name));
-  }
+// `places` says where each id lies among the specs.
+void add_once(const CaseSpec& spec, const std::string& backend, std::vector<CaseSpec>& specs,
+              std::map<std::string, size_t>& places) {
+  const auto [place, is_new] = places.try_emplace(spec.id(backend), specs.size());
+  if (is_new) return specs.push_back(spec);
+  const CaseSpec& twin = specs[place->second];
+  if (twin.content == spec.content && twin.job.batch == spec.job.batch) return;
+  throw InputError(
+      fmt::format("{}: name: {} is also named {:?}, with another model or batch; give each workload its own name",
+                  spec.job.workload_source, twin.job.workload_source, spec.name));
 }
 
 }  // namespace
 
-Workload load_workload(const std::string& name) {
-  const auto& built_in = built_in_workloads();
-  const auto found = std::ranges::find(built_in, name, &std::pair<std::string, std::string>::first);
-  if (found != built_in.end()) return parse_workload(found->second, name);
-  if (name.find_first_of("./") == std::string::npos && !std::filesystem::exists(name)) {
-    throw InputError(fmt::format("{:?} is not a file, the suite {}, or a workload: {}", name, kQuickSuite,
-                                 fmt::join(std::views::keys(built_in), ", ")));
+Workload load_workload(const std::string& name) { return parse_workload(text_named(name), name); }
+
+std::optional<std::string> whole_suite(const Selection& selection) {
+  const bool is_narrowed = !selection.precisions.empty() || !selection.scenarios.empty() ||
+                           !selection.launches.empty() || selection.autotune;
+  const std::optional<Suite> suite =
+      selection.names.size() == 1 && !is_narrowed ? load_suite(selection.names.front()) : std::nullopt;
+  return suite ? std::optional(suite->name) : std::nullopt;
+}
+
+std::vector<std::string> suite_stacks(const Selection& selection) {
+  std::vector<std::string> stacks;
+  for (const std::string& name : selection.names) {
+    const std::vector<std::string> own = load_suite(name).value_or(Suite()).stacks;
+    if (!stacks.empty() && !own.empty() && own != stacks)
+      throw InputError(name + ": names other stacks than the suite before it; run them one at a time, or give --stack");
+    if (!own.empty()) stacks = own;
   }
-  // A pipe gives its text only once, and there is a selection for each kind of device.
-  static std::map<std::string, std::string> texts;
-  if (!texts.contains(name)) texts.emplace(name, read_file(name, kLargestWorkloadMebibytes));
-  return parse_workload(texts[name], name);
+  return stacks;
 }
 
 std::vector<CaseSpec> select_cases(const Selection& selection, const std::string& backend) {
   std::vector<CaseSpec> specs;
+  std::map<std::string, size_t> places;
   for (const Group& group : groups_of(selection, backend == "cuda")) {
     for (const std::string& name : group.workloads) {
       CaseSpec spec = common_spec(name, selection, group);
@@ -134,8 +124,8 @@ std::vector<CaseSpec> select_cases(const Selection& selection, const std::string
             spec.job.replay_graph = launch == LaunchMode::graph;
             const bool is_first_of_its_kind = scenario == group.scenarios.front() && launch == group.launches.front();
             spec.verifies =
-                is_first_of_its_kind && (selection.stacks > 1 || (group.is_suite && scenario == Scenario::steady));
-            add_once(spec, backend, specs);
+                is_first_of_its_kind && (selection.stacks > 1 || (group.is_in_suite && scenario == Scenario::steady));
+            add_once(spec, backend, specs, places);
           }
         }
       }

@@ -26,6 +26,11 @@ struct Selection {
 // A built-in name or a file.
 Workload load_workload(const std::string& name);
 
+// The name of the one suite that is to run, unless options change which cases it has.
+std::optional<std::string> whole_suite(const Selection& selection);
+// As --stack takes them.
+std::vector<std::string> suite_stacks(const Selection& selection);
+
 // Checks every workload and data set, so that bad input stops a run before it starts.
 std::vector<CaseSpec> select_cases(const Selection& selection, const std::string& backend);
 

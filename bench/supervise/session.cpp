@@ -28,6 +28,8 @@ Session::Session(const Job& job, const Platform& platform, const Limits& limits,
   note_phase("compiled", reply.memory.value());
   compiled_ = std::move(reply.compiled.value());
   record.layers = compiled_.layers;
+  record.launches = compiled_.launches;
+  record.touched_bytes = compiled_.touched_bytes;
   record.memory.planned_bytes = compiled_.planned_bytes;
   record.memory.workspace_bytes = std::ranges::max(compiled_.layers, {}, &LayerRecord::workspace_bytes).workspace_bytes;
   require_within_limit("its plan, which was not allocated,", compiled_.planned_bytes);
@@ -104,6 +106,7 @@ Case blank_case(const CaseSpec& spec, const Platform& platform) {
   blank.settings.threads = platform.description.threads;
   blank.settings.data = spec.data_hash;
   blank.injected = spec.injected;
+  blank.tolerances = spec.tolerances;
   if (platform.is_gpu() && !spec.purpose)
     blank.settings.launch = job.replay_graph ? LaunchMode::graph : LaunchMode::direct;
   if (platform.is_gpu()) blank.settings.autotune = job.autotune;

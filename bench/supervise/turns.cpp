@@ -183,7 +183,8 @@ Check time_in_turns(const Side& base, const Side& now, const Limits& limits, int
       ratios.push_back(std::random_device()() % 2 == 0 ? time_one_pair(a, b, limits, fits_together)
                                                        : -time_one_pair(b, a, limits, fits_together));
     }
-    check = judge_paired_speed(signed_rank_estimate(ratios, error_rate), ratios.size(), base.record.stack.label);
+    check = judge_paired_speed(signed_rank_estimate(ratios, error_rate), ratios.size(), base.record.stack.label,
+                               now.record);
     if (check.verdict != Verdict::inconclusive) break;
   }
   if (!fits_together) check.summary += "; the two did not fit in memory together, so whole processes took turns";

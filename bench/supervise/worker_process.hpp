@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "bench/records/protocol.hpp"
+#include "bench/suites/case_spec.hpp"
 #include "bench/supervise/file_descriptor.hpp"
 
 namespace trainsoak {
@@ -19,12 +20,6 @@ struct WorkerFailure : std::runtime_error {
 struct Launcher {
   std::filesystem::path program{};
   std::map<std::string, std::string> environment{};  // on top of our own
-};
-
-struct Limits {
-  double watchdog_seconds = 30;
-  std::optional<double> timeout_seconds{};
-  std::optional<int64_t> memory_bytes{};
 };
 
 // A child process that dies with this object, and with this program.

@@ -14,11 +14,6 @@ namespace {
 // Repetitions inside one process say nothing of how the machine drifts between two runs.
 constexpr double kLeastMargin = 0.1;
 
-std::string format_time(double ms) {
-  if (ms < 1e-3) return format_number(ms * 1e6) + " ns";
-  return ms < 1 ? format_number(ms * 1e3) + " µs" : format_seconds(ms / 1e3);
-}
-
 Check compare_times(const BenchmarkRow& base, const BenchmarkRow& now) {
   if (!base.ms || !now.ms) return {"speed", Verdict::skipped, "One side has no time"};
   const double change = std::log(*now.ms / *base.ms);
@@ -27,8 +22,8 @@ Check compare_times(const BenchmarkRow& base, const BenchmarkRow& now) {
   return {
       .name = "speed",
       .verdict = judge_stored_change(change, margin),
-      .summary = fmt::format("{} ({} → {}); the margin is {:.0f}%{}{}", format_slowdown(change), format_time(*base.ms),
-                             format_time(*now.ms), percent_of_log(margin),
+      .summary = fmt::format("{} ({} → {}); the margin is {:.0f}%{}{}", format_slowdown(change),
+                             format_milliseconds(*base.ms), format_milliseconds(*now.ms), percent_of_log(margin),
                              base.relative_error && now.relative_error ? "" : ", with no repetitions to measure noise",
                              base.label == now.label ? "" : fmt::format("; label {} → {}", base.label, now.label)),
       .change_percent = percent_of_log(change),

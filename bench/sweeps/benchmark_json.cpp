@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 #include <cmath>
 
+#include "bench/records/units.hpp"
 #include "bench/verdicts/statistics.hpp"
 
 namespace trainsoak {
@@ -110,7 +112,18 @@ std::optional<BenchmarkFile> read_benchmark_json(const std::string& text, const 
   if (!root.find("benchmarks")) return std::nullopt;
 
   BenchmarkFile file;
-  if (const auto context = root.find("context")) file.hardware = hardware_of(*context);
+  if (const auto context = root.find("context")) {
+    file.hardware = hardware_of(*context);
+    file.date = text_of(*context, "date");
+    for (const std::string& key : context->keys()) {
+      const auto is_in_key = [&](const char* word) { return key.find(word) != std::string::npos; };
+      const std::optional<JsonField> value = context->find(key);
+      if (value && value->is_text() &&
+          std::ranges::any_of(std::array{"version", "commit", "revision", "git", "driver", "dnn", "cuda", "cublas"},
+                              is_in_key))
+        file.versions[key] = without_paths(value->text());
+    }
+  }
   std::map<std::string, Gathered> gathered;
   for (const JsonField& row : root.at("benchmarks").items()) {
     const auto [name, aggregate] = identify(row);
@@ -120,6 +133,24 @@ std::optional<BenchmarkFile> read_benchmark_json(const std::string& text, const 
   }
   for (auto& [name, parts] : gathered) file.rows[name] = summarize(std::move(parts));
   return file;
+}
+
+Result as_result(const BenchmarkFile& file) {
+  Result result{.command = "benchmark", .started = file.date, .complete = true};
+  for (const std::string& name : file.names) {
+    const BenchmarkRow& row = file.rows.at(name);
+    Case& added = result.cases.emplace_back(Case{.id = name,
+                                                 .reason = row.trouble,
+                                                 .hardware = {file.hardware},
+                                                 .stack = {kDefaultStack, file.versions},
+                                                 .step_ms = row.ms});
+    if (row.trouble) added.status = row.is_error ? Status::crashed : Status::skipped;
+    if (row.memory_bytes >= 1 && row.memory_bytes < 0x1p62)
+      added.memory.peak_heap_bytes = std::llround(*row.memory_bytes);
+    if (!row.label.empty()) added.math["label"] = row.label;
+  }
+  settle(result);
+  return result;
 }
 
 }  // namespace trainsoak

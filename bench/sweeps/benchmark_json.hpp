@@ -17,12 +17,17 @@ struct BenchmarkRow {
 
 struct BenchmarkFile {
   std::string hardware{};
-  std::vector<std::string> names{};  // in the file's order
+  std::string date{};
+  std::map<std::string, std::string> versions{};  // whatever in its context names a version, driver or commit
+  std::vector<std::string> names{};               // in the file's order
   std::map<std::string, BenchmarkRow> rows{};
 };
 
 // Empty if the text is JSON of another kind.
 std::optional<BenchmarkFile> read_benchmark_json(const std::string& text, const std::string& source);
+
+// For history and reports. It has no checks.
+Result as_result(const BenchmarkFile& file);
 
 Result compare_benchmarks(const BenchmarkFile& base, const BenchmarkFile& now);
 

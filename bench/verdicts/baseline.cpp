@@ -112,6 +112,23 @@ void Baseline::require_gpus(Result& result, const std::string& host, const std::
   }
 }
 
+void require_suite(const Result& base, Result& now) {
+  if (!base.suite || base.suite != now.suite) return;
+  std::set<std::string> missing;
+  for (const Case& old : base.cases) {
+    const auto is_alike = [&](const Case& each) { return same_hardware(each.hardware, old.hardware); };
+    const auto is_same = [&](const Case& each) { return each.id == old.id; };
+    if (old.status == Status::ok && std::ranges::any_of(now.cases, is_alike) &&
+        std::ranges::none_of(now.cases, is_same))
+      missing.insert(old.id);
+  }
+  if (missing.empty()) return;
+  now.notes.push_back(
+      {Verdict::inconclusive, fmt::format("The baseline's run of the suite {} had {}, and this one does not; "
+                                          "if that is meant, accept this result",
+                                          *now.suite, fmt::join(missing, ", "))});
+}
+
 Result compare_results(const std::string& base_name, const std::vector<Case>& base_cases, Result now) {
   const Baseline base(base_name, base_cases, true);
   now.command = "compare";

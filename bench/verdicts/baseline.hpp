@@ -32,6 +32,9 @@ class Baseline {
   bool was_asked_for_ = false;
 };
 
+// Leaves a rerun of the same suite undecided if it lacks a case that `base` has on hardware that both used.
+void require_suite(const Result& base, Result& now);
+
 // NEW with its own checks, and those against BASE in place of any it had.
 Result compare_results(const std::string& base_name, const std::vector<Case>& base_cases, Result now);
 

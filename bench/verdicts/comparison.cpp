@@ -16,7 +16,6 @@ constexpr double kNarrowestMargin = 0.05;
 constexpr double kWidestUsefulMargin = 0.4;
 constexpr double kExchangeWobble = 0.3;
 constexpr double kExchangeShare = 0.6;
-constexpr double kPairedFailure = 0.025;
 constexpr double kPairedPass = 0.05;
 constexpr int64_t kFewestTimedSteps = 5;
 constexpr size_t kFewestEarlierRuns = 5;
@@ -25,6 +24,11 @@ constexpr double kMemoryShare = 0.01;
 constexpr double kForeignSlack = 0.09;
 constexpr double kStartupShare = 0.5;
 constexpr double kStartupSeconds = 0.25;
+
+// As a share.
+double tolerance(const Case& now, Omitted<double> Tolerances::* percent, double usual) {
+  return (now.tolerances.value_or(Tolerances()).*percent).value_or(100 * usual) / 100;
+}
 
 double machine_drift(const Case& base, const Case& now) {
   const bool comparable = base.control_ms && now.control_ms && base.control_version == now.control_version;
@@ -60,13 +64,13 @@ Check compare_times(const Case& base, const Case& now, std::optional<double> noi
       base.control_ms && now.control_ms ? "; the control kernel is " + format_slowdown(drift) : "";
   // The control only roughly follows what slows a step, so a slowdown must show both with and without it.
   const double change = raw - std::max(drift, 0.0);
-  const double margin =
-      (noise ? std::max(kNarrowestMargin, 4 * *noise) : kMarginWithoutHistory) + std::max(drift, 0.0) / 2;
+  const double least = std::log1p(tolerance(now, &Tolerances::speed_percent, std::expm1(kNarrowestMargin)));
+  const double margin = std::max(least, noise ? 4 * *noise : kMarginWithoutHistory) + std::max(drift, 0.0) / 2;
   // A baseline taken on a slower machine hides as much.
   const double hidden = std::max({-drift, -exchange * kExchangeShare, 0.0});
   const double detectable = margin + hidden;
   Check check{.name = "speed",
-              .verdict = judge_stored_change(change, margin),
+              .verdict = judge_stored_change(change, margin, least),
               .summary = fmt::format("{} ({} → {} ms a step{})", format_slowdown(raw), format_number(*base.step_ms),
                                      format_number(*now.step_ms), control),
               .change_percent = percent_of_log(change),
@@ -144,6 +148,7 @@ Check compare_memory(const Case& base, const Case& now, bool planned_only) {
       Figure{"Peak resident memory", &MemoryRecord::peak_rss_bytes,
              static_cast<double>(std::max<int64_t>(more_mapped, 0) + (on_cpu ? 1 << 20 : 16 << 20)) + slack,
              !planned_only}};
+  const double share = tolerance(now, &Tolerances::peak_memory_percent, kMemoryShare);
   Check check{"peak_memory", Verdict::skipped};
   for (const Figure& figure : figures) {
     const std::optional<int64_t> old_bytes = base.memory.*figure.bytes;
@@ -151,11 +156,11 @@ Check compare_memory(const Case& base, const Case& now, bool planned_only) {
     if (!figure.applies || !old_bytes || !new_bytes) continue;
     const auto before = static_cast<double>(*old_bytes);
     const auto after = static_cast<double>(*new_bytes);
-    const bool fails = after > before * (1 + kMemoryShare) + figure.noise;
+    const bool fails = after > before * (1 + share) + figure.noise;
     const double percent = 100 * (after / before - 1);
     if (fails || !check.change_percent) {
       check.change_percent = percent;
-      check.detectable_percent = 100 * (kMemoryShare + figure.noise / before);
+      check.detectable_percent = 100 * (share + figure.noise / before);
     }
     check.verdict = fails ? Verdict::fail : Verdict::pass;
     check.summary =
@@ -200,20 +205,26 @@ std::optional<double> run_to_run_noise(const Case& now, const std::vector<Case>&
     times.push_back(std::log(*run.step_ms / *run.control_ms));
   }
   if (times.size() < kFewestEarlierRuns) return std::nullopt;
-  // Of the difference of two runs, and wider while there are few to learn from.
-  return robust_deviation(times) * std::sqrt(2.0) * (1 + 3 / static_cast<double>(times.size()));
+  // From each run to the next, so that a real change among them is one move and not noise.
+  std::vector<double> moves;
+  for (size_t i = 1; i < times.size(); ++i)
+    moves.insert(moves.end(), {times[i] - times[i - 1], times[i - 1] - times[i]});
+  // Wider while there are few to learn from.
+  return robust_deviation(moves) * (1 + 3 / static_cast<double>(times.size()));
 }
 
-Verdict judge_stored_change(double change, double margin) {
+Verdict judge_stored_change(double change, double margin, double accepted) {
   if (change > 1.5 * margin) return Verdict::fail;
-  return change > margin || margin > kWidestUsefulMargin ? Verdict::inconclusive : Verdict::pass;
+  return change > margin || margin > std::max(kWidestUsefulMargin, 1.5 * accepted) ? Verdict::inconclusive
+                                                                                   : Verdict::pass;
 }
 
 Check compare_startup(const Case& base, const Case& now) {
   if (!base.first_step_s || !now.first_step_s)
     return {"startup", Verdict::skipped, "One side has no time to its first step"};
-  const double allowed =
-      *base.first_step_s * std::exp(std::max(machine_drift(base, now), 0.0)) * (1 + kStartupShare) + kStartupSeconds;
+  const double allowed = *base.first_step_s * std::exp(std::max(machine_drift(base, now), 0.0)) *
+                             (1 + tolerance(now, &Tolerances::startup_percent, kStartupShare)) +
+                         kStartupSeconds;
   Check check{.name = "startup",
               .verdict = Verdict::pass,
               .summary = fmt::format("The first step came after {} → {}", format_seconds(*base.first_step_s),
@@ -249,17 +260,18 @@ std::vector<Check> compare_cases(const Case& base, const Case& now, std::optiona
   return checks;
 }
 
-Check judge_paired_speed(const Estimate& estimate, size_t pairs, const std::string& base_name) {
+Check judge_paired_speed(const Estimate& estimate, size_t pairs, const std::string& base_name, const Case& now) {
+  const double passing = tolerance(now, &Tolerances::speed_percent, kPairedPass);
   Check check{.name = "speed",
               .verdict = Verdict::inconclusive,
               .change_percent = percent_of_log(estimate.centre),
               .interval_low = percent_of_log(estimate.low),
               .interval_high = percent_of_log(estimate.high)};
-  if (estimate.low > 0 && estimate.centre > std::log1p(kPairedFailure)) {
+  if (estimate.low > 0 && estimate.centre > std::log1p(passing / 2)) {
     check.verdict = Verdict::fail;
-  } else if (estimate.high < std::log1p(kPairedPass)) {
+  } else if (estimate.high < std::log1p(passing)) {
     check.verdict = Verdict::pass;
-    check.detectable_percent = 100 * kPairedPass;
+    check.detectable_percent = 100 * passing;
   }
   check.summary =
       fmt::format("{} than {} ({:+.1f}% to {:+.1f}%, from {} pairs of processes taking turns){}",

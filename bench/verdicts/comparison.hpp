@@ -23,11 +23,12 @@ std::optional<double> run_to_run_noise(const Case& now, const std::vector<Case>&
 std::vector<Check> compare_cases(const Case& base, const Case& now, std::optional<double> noise = std::nullopt);
 Check compare_startup(const Case& base, const Case& now);
 
-// For a change measured at another time, with nothing to take turns with. All are logarithms of ratios.
-Verdict judge_stored_change(double change, double margin);
+// For a change measured at another time, with nothing to take turns with. All are logarithms of ratios. A margin
+// too wide to be of use gives no pass, unless the user has `accepted` as much.
+Verdict judge_stored_change(double change, double margin, double accepted = 0);
 
 // Speed from workers that took turns. `estimate` is of the logarithm of the ratio.
-Check judge_paired_speed(const Estimate& estimate, size_t pairs, const std::string& base_name);
+Check judge_paired_speed(const Estimate& estimate, size_t pairs, const std::string& base_name, const Case& now = {});
 
 // Adds to a failed check of speed or memory the layer and pass that did most of it, and a command that runs that alone.
 // `machine_drift` is the logarithm of how much slower the machine was for `now`.

@@ -47,6 +47,9 @@ void say_what_is_missing(const WatchSpec& spec, const Observer& observer, std::v
         "allocator; resident memory holds that heap",
         fmt::join(unprobed, ", "));
   }
+  if (observer.own_allocator())
+    heap.summary +=
+        fmt::format(". C++'s new goes straight to {}, and shows only in resident memory", *observer.own_allocator());
   Check& device = checks.at(2);
   if (!kWholeDeviceGauge.is_in(observer.points()) && !kCuptiGauge.is_in(observer.points())) {
     device.summary = "NVML shows no use of a GPU";

@@ -36,11 +36,17 @@ void Observer::look_around(const Members& members, double seconds) {
       *std::ranges::max_element(members, {}, [](const auto& each) { return each.second.memory.files; });
   if (const auto limit = read_number(fmt::format("/proc/{}/limits", id), "Max open files"))
     headroom_.files = static_cast<double>(*limit - most_files.memory.files);
-  if (!gpus_.is_available()) return;
   for (const pid_t member : std::views::keys(members)) {
-    bool& has_cuda = histories_[member].has_cuda;
-    has_cuda = has_cuda || has_loaded_cuda(member);
-    uses_cuda_ |= has_cuda;
+    History& history = histories_[member];
+    const bool may_load_cuda = gpus_.is_available() && !uses_cuda_;
+    if (!may_load_cuda && (!history.has_probe || history.last_seconds > history.first_seconds + 2 * kLookSeconds))
+      continue;
+    const std::string maps = read_small_file(fmt::format("/proc/{}/maps", member));
+    uses_cuda_ |= may_load_cuda && maps.find("/libcuda.so") != std::string::npos;
+    for (const char* allocator : {"jemalloc", "tcmalloc", "mimalloc"}) {
+      if (history.has_probe && maps.find(std::string("/lib") + allocator) != std::string::npos)
+        own_allocator_ = allocator;
+    }
   }
 }
 
@@ -52,9 +58,9 @@ void Observer::read_gpus(const Members& members, Point& total) {
   if (!uses_cuda_) return;
   kWholeDeviceGauge.set(total, reading.used_bytes);
   if (reading.free_bytes) headroom_.device_bytes = static_cast<double>(*reading.free_bytes);
-  const auto ours = std::ranges::count_if(
-      histories_, [](const auto& each) { return each.second.has_cuda && !each.second.is_forked; });
-  had_gpu_company_ |= !gpus_.was_idle() || reading.processes == 0 || reading.processes > ours;
+  // Which of the program's processes have a context cannot be seen, so only one listed process is surely its own.
+  if (!reading.processes.empty())
+    is_alone_on_gpu_ = is_alone_on_gpu_.value_or(gpus_.was_idle()) && reading.processes.size() == 1;
 }
 
 bool Observer::sample(double seconds) {
@@ -137,12 +143,12 @@ void Observer::fill(Case& watched) const {
   watched.settings.backend = watched.device = "cuda";
   watched.hardware.model += " with " + gpus_.models();
   watched.stack.driver = gpus_.driver();
-  watched.neighbours = had_gpu_company_ ? std::nullopt : std::optional(0.0);
+  watched.neighbours = is_alone_on_gpu_ == true ? std::optional(0.0) : std::nullopt;
   for (const auto& [gauge, source] :
        {std::pair{kNvmlGauge, "nvml"}, {kCuptiGauge, "cupti"}, {kWholeDeviceGauge, "whole_device"}}) {
     const std::optional<int64_t> peak = std::ranges::max(points(), {}, gauge.high).*gauge.high;
     // With others on the GPU, its total is no figure to hold the next run to.
-    if (!(peak > 0) || (gauge == kWholeDeviceGauge && had_gpu_company_)) continue;
+    if (!(peak > 0) || (gauge == kWholeDeviceGauge && is_alone_on_gpu_ != true)) continue;
     watched.memory.peak_device_bytes = peak;
     watched.memory.device_source = source;
     break;

@@ -26,6 +26,8 @@ class Observer {
   [[nodiscard]] std::vector<ProcessTrace> processes() const;
   // The names of lasting processes whose heap was not counted.
   [[nodiscard]] std::set<std::string> unprobed() const;
+  // One whose operator new does not go through malloc.
+  [[nodiscard]] const std::optional<std::string>& own_allocator() const { return own_allocator_; }
   [[nodiscard]] const Headroom& headroom() const { return headroom_; }
   [[nodiscard]] int64_t ticks() const { return tree_.ticks(); }
   [[nodiscard]] int64_t peak_bytes() const { return peak_rss_; }
@@ -38,7 +40,6 @@ class Observer {
     double first_seconds = 0;
     double last_seconds = 0;
     bool has_probe = false;
-    bool has_cuda = false;
     Series series{64};
   };
   using Members = std::map<pid_t, ProcessTree::Member>;
@@ -63,7 +64,8 @@ class Observer {
   int64_t peak_rss_ = 0;
   int64_t peak_mapped_ = 0;
   bool uses_cuda_ = false;
-  bool had_gpu_company_ = false;
+  std::optional<bool> is_alone_on_gpu_;
+  std::optional<std::string> own_allocator_;
 };
 
 }  // namespace trainsoak

@@ -65,6 +65,8 @@ struct Relay::State {
   std::vector<Stream> streams{};
   FileDescriptor ending{eventfd(0, EFD_CLOEXEC)};
   StepLog steps{};
+  bool has_new_mark = false;
+  size_t bytes_since_rest = 0;
   int64_t start_ns = 0;
   std::thread thread{};
 
@@ -76,7 +78,7 @@ struct Relay::State {
         std::string digits = group == match.end() ? "" : group->str();
         std::erase_if(digits, [](char letter) { return letter == ',' || letter == '_'; });
         if (const auto number = number_after(digits, ""); number >= 0 && number < int64_t{1} << 50)
-          steps.add(std::max(stream.line_seconds, steps.last().seconds), *number);
+          has_new_mark |= steps.add(std::max(stream.line_seconds, steps.last().seconds), *number);
       }
     } catch (const std::runtime_error&) {
       stream.line.clear();  // the pattern ran away on this line
@@ -106,6 +108,15 @@ struct Relay::State {
     const std::string_view bytes(chunk.data(), std::max<ssize_t>(size, 0));
     if (bytes.empty() || !write_all(stream.destination, bytes)) stream.ours = FileDescriptor();
     scan(stream, bytes);
+    bytes_since_rest += bytes.size();
+  }
+
+  // Each time we wake, we take a core from the program. So until the next mark is due its lines may pile up, unless
+  // there are enough of them to fill the terminal and hold it up.
+  void rest_after_mark() {
+    constexpr size_t kSafeBytes = 4096;
+    if (!std::exchange(has_new_mark, false) || std::exchange(bytes_since_rest, 0) > kSafeBytes) return;
+    std::this_thread::sleep_for(std::chrono::duration<double>(0.8 * StepLog::kLeastSpacing));
   }
 
   void run() {
@@ -120,6 +131,7 @@ struct Relay::State {
       for (size_t i = 0; i < streams.size(); ++i) {
         if (wanted[i].revents != 0) pass_on(streams[i]);
       }
+      rest_after_mark();
       if (reads_after_end > 0 || wanted.back().revents != 0) ++reads_after_end;
     }
     for (Stream& stream : streams) end_line(stream);

@@ -32,16 +32,17 @@ int64_t StepCounter::count(int64_t number) {
   return total_;
 }
 
-void StepLog::add(double seconds, int64_t number) {
+bool StepLog::add(double seconds, int64_t number) {
   const int64_t steps = counter_.count(number);
-  if (!marks_.empty() && steps == latest_.steps) return;
+  if (!marks_.empty() && steps == latest_.steps) return false;
   latest_ = {seconds, steps};
-  if (!marks_.empty() && seconds < marks_.back().seconds + spacing_seconds_) return;
+  if (!marks_.empty() && seconds < marks_.back().seconds + spacing_seconds_) return false;
   marks_.push_back(latest_);
-  if (marks_.size() <= kMostMarks) return;
+  if (marks_.size() <= kMostMarks) return true;
   for (size_t i = 0; i <= kMostMarks / 2; ++i) marks_[i] = marks_[2 * i];
   marks_.resize(kMostMarks / 2 + 1);
   spacing_seconds_ = (seconds - marks_.front().seconds) / (kMostMarks / 2.0);
+  return true;
 }
 
 int64_t StepLog::steps_at(double seconds) const {

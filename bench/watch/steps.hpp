@@ -27,7 +27,11 @@ class StepLog {
     int64_t steps = 0;
   };
 
-  void add(double seconds, int64_t number);
+  // Lines that arrive closer together than this say little of the time between them.
+  static constexpr double kLeastSpacing = 0.1;
+
+  // Gives whether the time was kept as a mark.
+  bool add(double seconds, int64_t number);
 
   [[nodiscard]] bool empty() const { return marks_.empty(); }
   [[nodiscard]] Mark first() const { return marks_.front(); }
@@ -42,7 +46,7 @@ class StepLog {
   StepCounter counter_;
   std::vector<Mark> marks_;
   Mark latest_;
-  double spacing_seconds_ = 0.05;  // lines that arrive together say nothing of the time between them
+  double spacing_seconds_ = kLeastSpacing;
 };
 
 }  // namespace trainsoak

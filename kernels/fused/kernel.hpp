@@ -16,8 +16,8 @@ namespace trainsoak {
 using Kernel =
     std::variant<fused::GatherBatch, fused::Activate, fused::ActivateGradient, fused::SumChunks, fused::SumMoments,
                  fused::FinishMoments, fused::ApplyNorm, fused::SumNormGradients, fused::ApplyNormGradient,
-                 fused::PoolMaximum, fused::PoolMaximumGradient, fused::PoolAverage, fused::PoolAverageGradient,
-                 fused::SoftmaxStrands, fused::CrossEntropy, fused::FindOverflow, fused::UpdateParameters,
-                 fused::FinishStep, fused::Control, fused::Exchange>;
+                 fused::PoolMaximum, fused::PoolMaximumGradient, fused::PoolTileGradient, fused::PoolAverage,
+                 fused::PoolAverageGradient, fused::SoftmaxStrands, fused::CrossEntropy, fused::FindOverflow,
+                 fused::UpdateParameters, fused::FinishStep, fused::Control, fused::Exchange>;
 
 }  // namespace trainsoak

@@ -137,6 +137,8 @@ struct SumNormGradients {
   static constexpr const char* kName = "sum_norm_gradients";
   NormalizeUpstream upstream{};
   SumPair sums{};
+  // If it has a result, this makes the gradient first, which is then summed from the cache.
+  ActivateGradient source{};
 
   [[nodiscard]] Grid grid() const { return {chunks_of(upstream.input.rows), upstream.input.channels}; }
 
@@ -144,6 +146,8 @@ struct SumNormGradients {
   TRAINSOAK_KERNEL void operator()(int64_t chunk, Columns columns) const {
     const NormalizeInput& input = upstream.input;
     const int64_t end = smaller((chunk + 1) * kChunkRows, input.rows);
+    for (int64_t row = chunk * kChunkRows; source.result && row < end; ++row)
+      columns(input.channels, [&]<class V>(V, int64_t column) { source.apply<V>(row * input.channels + column); });
     columns(input.channels, [&]<class V>(V, int64_t column) {
       V shift = 0;
       V scale = 0;

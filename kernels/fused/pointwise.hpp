@@ -64,20 +64,23 @@ struct ActivateGradient {
 
   [[nodiscard]] Grid grid() const { return {divide_up(elements, kTile), kTile}; }
 
+  template <class V>
+  TRAINSOAK_KERNEL void apply(int64_t at) const {
+    V g = V::load(gradient, at);
+    if (addend) g = g + V::load(addend, at);
+    if (activation == Activation::relu) g = if_greater(V::load(saved, at), V(0), g, V(0));
+    if (activation == Activation::gelu) {
+      const V x = V::load(saved, at);
+      const Normal<V> normal(x);
+      g = g * (normal.cumulative + x * normal.density);
+    }
+    g.store(result, at);
+  }
+
   template <class Columns>
   TRAINSOAK_KERNEL void operator()(int64_t row, Columns columns) const {
-    columns(smaller(kTile, elements - row * kTile), [&]<class V>(V, int64_t column) {
-      const int64_t at = row * kTile + column;
-      V g = V::load(gradient, at);
-      if (addend) g = g + V::load(addend, at);
-      if (activation == Activation::relu) g = if_greater(V::load(saved, at), V(0), g, V(0));
-      if (activation == Activation::gelu) {
-        const V x = V::load(saved, at);
-        const Normal<V> normal(x);
-        g = g * (normal.cumulative + x * normal.density);
-      }
-      g.store(result, at);
-    });
+    columns(smaller(kTile, elements - row * kTile),
+            [&]<class V>(V, int64_t column) { apply<V>(row * kTile + column); });
   }
 };
 

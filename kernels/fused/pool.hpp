@@ -135,6 +135,37 @@ struct PoolMaximumGradient {
   }
 };
 
+// Where each input lies in exactly one window, that window can write it, which takes far less work on indices.
+struct PoolTileGradient {
+  static constexpr const char* kName = "pool_tile_gradient";
+  PoolGeometry geometry;
+  View gradient{};
+  const uint16_t* winners = nullptr;
+  View result{};
+
+  static bool fits(const Window& window) {
+    return std::ranges::all_of(window.axes, [](const Axis& axis) {
+      return axis.kernel == axis.stride && axis.padding == 0 && axis.input == axis.output * axis.stride;
+    });
+  }
+
+  [[nodiscard]] Grid grid() const { return {geometry.batch * geometry.window.output_pixels(), geometry.channels}; }
+
+  template <class Columns>
+  TRAINSOAK_KERNEL void operator()(int64_t row, Columns columns) const {
+    const PixelBox box = geometry.box_of<true>(row);
+    float tap = 0;
+    box.for_each([&](std::array<int, 3> pixel) {
+      const int64_t to = geometry.offset<false>(box.sample, pixel);
+      columns(geometry.channels, [&]<class V>(V, int64_t column) {
+        const int64_t at = row * geometry.channels + column;
+        if_equal(V::load(winners, at), V(tap), V::load(gradient, at), V(0)).store(result, to + column);
+      });
+      ++tap;
+    });
+  }
+};
+
 struct PoolAverage {
   static constexpr const char* kName = "pool_average";
   View input{};

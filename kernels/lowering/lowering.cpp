@@ -137,6 +137,16 @@ void Lowering::lower(const Operation& operation) {
                           pending_bytes_ += buffer(update.gradient).bytes();
                           if (!scales_loss() && pending_bytes_ >= target_.update_batch_bytes()) apply_pending_updates();
                         },
+                        [&](const PointwiseGradient& op) {
+                          // A step never ends with one of these.
+                          const auto* const next = std::get_if<NormalizeGradient>(&std::next(&operation)->what);
+                          if (next == nullptr || next->gradient != op.result) return lower_to_kernels(op, *this);
+                          try_in_place(op.result, op.gradient);
+                          pending_gradient_ = op;
+                        },
+                        [&](const NormalizeGradient& op) {
+                          lower_to_kernels(op, *this, std::exchange(pending_gradient_, {}));
+                        },
                         [&](const auto& other) { lower_to_kernels(other, *this); }},
              operation.what);
 }

@@ -103,6 +103,7 @@ class Lowering {
   LaunchInfo current_;
   const Operation* operation_ = nullptr;
   std::vector<const Operation*> last_reader_;
+  std::optional<PointwiseGradient> pending_gradient_;
   std::vector<Update> pending_updates_;
   int64_t pending_bytes_ = 0;
 };

@@ -9,6 +9,10 @@ fused::SumPair pair_of(Lowering::Partials partials, const Addresses& at) {
   return {at(partials.first), at(partials.second)};
 }
 
+fused::ActivateGradient kernel_of(const PointwiseGradient& op, int64_t elements, const Addresses& at) {
+  return {at(op.gradient), at(op.addend), at(op.saved), at(op.result), op.activation, elements};
+}
+
 }  // namespace
 
 std::function<Kernel(const Addresses&)> sum_chunks(Lowering::Partials source, Lowering::Partials sums,
@@ -64,8 +68,7 @@ void lower_to_kernels(const Pointwise& op, Lowering& lowering) {
 void lower_to_kernels(const PointwiseGradient& op, Lowering& lowering) {
   lowering.try_in_place(op.result, op.gradient);
   lowering.emit([op, elements = lowering.graph().elements(op.gradient)](const Addresses& at) {
-    return fused::ActivateGradient{at(op.gradient), at(op.addend), at(op.saved),
-                                   at(op.result),   op.activation, elements};
+    return kernel_of(op, elements, at);
   });
 }
 
@@ -94,13 +97,16 @@ void lower_to_kernels(const Normalize& op, Lowering& lowering) {
       [=](const Addresses& at) { return fused::ApplyNorm{input(at), at(op.addend), at(op.output), op.relu}; });
 }
 
-void lower_to_kernels(const NormalizeGradient& op, Lowering& lowering) {
+void lower_to_kernels(const NormalizeGradient& op, Lowering& lowering, const std::optional<PointwiseGradient>& source) {
   const int64_t rows = lowering.graph().elements(op.input) / op.channels;
   const auto upstream = [=](const Addresses& at) {
     return fused::NormalizeUpstream{{at(op.input), at.as(op.statistics), rows, op.channels}, at(op.gradient), op.relu};
   };
   const Lowering::Partials sums = lowering.add_partials(rows, op.channels, true);
-  lowering.emit([=](const Addresses& at) { return fused::SumNormGradients{upstream(at), pair_of(sums, at)}; });
+  lowering.emit([=](const Addresses& at) {
+    return fused::SumNormGradients{upstream(at), pair_of(sums, at),
+                                   source ? kernel_of(*source, rows * op.channels, at) : fused::ActivateGradient()};
+  });
   lowering.sum_into(sums, op.channels, op.shift_gradient, op.scale_gradient);
   if (op.result == kNoTensor) return;
   lowering.try_in_place(op.result, op.gradient);
@@ -115,6 +121,8 @@ void lower_to_kernels(const MaxPool& op, Lowering& lowering) {
   const fused::PoolGeometry geometry(op.window, batch, op.channels);
   lowering.emit([=](const Addresses& at) -> Kernel {
     auto* const winners = at.as<uint16_t>(op.winners);
+    if (op.pass != Pass::forward && fused::PoolTileGradient::fits(op.window))
+      return fused::PoolTileGradient{geometry, at(op.output), winners, at(op.input)};
     if (op.pass != Pass::forward) return fused::PoolMaximumGradient{geometry, at(op.output), winners, at(op.input)};
     return fused::PoolMaximum{geometry, at(op.input), winners, at(op.output), op.relu ? 0 : -INFINITY};
   });

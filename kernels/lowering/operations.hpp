@@ -9,7 +9,8 @@ void lower_to_kernels(const LoadBatch& op, Lowering& lowering);
 void lower_to_kernels(const Pointwise& op, Lowering& lowering);
 void lower_to_kernels(const PointwiseGradient& op, Lowering& lowering);
 void lower_to_kernels(const Normalize& op, Lowering& lowering);
-void lower_to_kernels(const NormalizeGradient& op, Lowering& lowering);
+// A `source` that makes its gradient is done by its first kernel.
+void lower_to_kernels(const NormalizeGradient& op, Lowering& lowering, const std::optional<PointwiseGradient>& source);
 void lower_to_kernels(const MaxPool& op, Lowering& lowering);
 void lower_to_kernels(const AveragePool& op, Lowering& lowering);
 void lower_to_kernels(const Loss& op, Lowering& lowering);

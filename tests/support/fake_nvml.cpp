@@ -52,7 +52,7 @@ int nvmlDeviceGetMemoryInfo(void* /*device*/, std::array<uint64_t, 3>* memory) {
   *memory = {kTotal, kTotal - user()[1], user()[1]};
   return 0;
 }
-int nvmlDeviceGetComputeRunningProcesses_v3(void* /*device*/, unsigned* count, std::array<uint64_t, 2>* processes) {
+int nvmlDeviceGetComputeRunningProcesses_v2(void* /*device*/, unsigned* count, std::array<uint64_t, 2>* processes) {
   *processes = user();
   if ((*processes)[0] == 0) return kNotSupported;
   (*processes)[0] += setting("NVML_CONTAINER") << 23;

@@ -166,14 +166,14 @@ class HostGpuTarget final : public PlannedTarget<HostTarget> {
 
 class HostGpu final : public Backend {
  public:
-  explicit HostGpu(bool fuses) : fuses_(fuses) {}
+  HostGpu(bool fuses, int ordinal) : fuses_(fuses), ordinal_(ordinal) {}
 
   DeviceDescription describe() override {
     return {.model = "GPU stand-in",
             .memory_bytes = 1 << 30,
             .free_bytes = 1 << 30,
             .bus_id = "0000:01:00.0",
-            .uuid = "5eed"};
+            .uuid = "5eed" + std::to_string(ordinal_)};
   }
   std::optional<std::string> lacks(Precision /*precision*/) override { return std::nullopt; }
   std::unique_ptr<Target> make_target(const CompileOptions& options) override {
@@ -189,12 +189,13 @@ class HostGpu final : public Backend {
 
  private:
   bool fuses_;
+  int ordinal_;
   int64_t allocated_ = 1 << 20;
   AllocationObserver observer_ = nullptr;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_host_gpu(bool fuses) { return std::make_unique<HostGpu>(fuses); }
+std::unique_ptr<Backend> make_host_gpu(bool fuses, int ordinal) { return std::make_unique<HostGpu>(fuses, ordinal); }
 
 }  // namespace trainsoak::testing

@@ -78,6 +78,7 @@ const std::vector<LayerCase>& layer_cases() {
       {"pool1d", 2, "[2, 11]", around(3, R"({"type": "max_pool", "kernel": 3})")},
       {"pool2d_overlapping", 2, "[2, 7, 8]",
        around(20, R"({"type": "relu"}, {"type": "max_pool", "kernel": 3, "stride": 2, "padding": 1})")},
+      {"pool2d_tiled", 3, "[2, 6, 8]", around(21, R"({"type": "relu"}, {"type": "max_pool", "kernel": [3, 2]})")},
       {"pool3d", 2, "[1, 4, 5, 7]",
        around(5, R"({"type": "max_pool", "kernel": [2, 3, 2], "stride": [1, 2, 3], "padding": [1, 0, 1]})")},
       {"average_pool", 3, "[2, 3, 5]", around(18, R"({"type": "gelu"}, {"type": "global_avg_pool"})")},

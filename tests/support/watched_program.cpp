@@ -42,6 +42,8 @@ void misbehave(const std::string& fault, int step, std::deque<std::vector<char>>
 }  // namespace
 
 int main(int count, char** words) {
+  // Formatting this message is the first call of realloc.
+  if (dlopen("libabsent.so", RTLD_NOW) != nullptr || std::strstr(dlerror(), "libabsent.so") == nullptr) return 9;
   std::string fault = words[1];
   const auto end = Clock::now() + std::chrono::duration<double>(count > 2 ? std::stod(words[2]) : 3);
   if (fault == "cupti") inject();

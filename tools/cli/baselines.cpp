@@ -80,6 +80,7 @@ int compare(const Options& options) {
   Result result = base.benchmarks && now.benchmarks ? compare_benchmarks(*base.benchmarks, *now.benchmarks)
                                                     : compare_results(std::filesystem::path(names[0]).filename(),
                                                                       base.result.cases, std::move(now.result));
+  require_suite(base.result, result);
   if (!result.complete) result.notes.push_back({Verdict::inconclusive, "The new run did not finish"});
   return deliver(result, options);
 }

@@ -1,11 +1,15 @@
 #pragma once
 
+#include "bench/runs/schedule.hpp"
 #include "tools/cli/options.hpp"
 
 // Each gives the exit status.
 namespace trainsoak::cli {
 
 int run(const Options& options);
+int list_cases(const Options& options, const CaseLists& lists);
+int history(const Options& options);
+int report(const Options& options);
 int accept_baseline(const Options& options);
 int list_baselines(const Options& options);
 int compare(const Options& options);

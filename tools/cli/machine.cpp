@@ -12,6 +12,7 @@
 #include "bench/store/files.hpp"
 #include "bench/store/store.hpp"
 #include "bench/suites/built_in.hpp"
+#include "bench/suites/suite.hpp"
 #include "bench/supervise/interrupt.hpp"
 #include "layers/model.hpp"
 #include "tools/cli/commands.hpp"
@@ -67,9 +68,11 @@ void examine_gpu(const Platform& gpu, const Options& options) {
 
 int list(const Options& options) {
   if (!options.selection.names.empty())
-    return std::fputs(load_workload(options.selection.names.front()).text.c_str(), stdout) < 0 ? 3 : 0;
+    return std::fputs(text_named(options.selection.names.front()).c_str(), stdout) < 0 ? 3 : 0;
   std::vector<std::vector<std::string>> rows{{"workload", "batch", "input", "layers", "parameters", "GFLOP/step"}};
-  for (const auto& [name, text] : built_in_workloads()) {
+  BuiltIns workloads = built_in_workloads();
+  workloads.insert(workloads.end(), large_workloads().begin(), large_workloads().end());
+  for (const auto& [name, text] : workloads) {
     const Workload workload = parse_workload(text, name);
     const Graph graph = build_model(workload, {{workload.batch, workload.input}}, {}, 0).graph;
     int64_t parameters = 0;
@@ -81,9 +84,11 @@ int list(const Options& options) {
   }
   print_table(stdout, rows, {1, 2, 3, 4, 5});
   say("");
-  const Selection quick{{kQuickSuite}};
-  say(fmt::format("suite {}: {} cases on the CPU and {} on each GPU, in every scenario", kQuickSuite,
-                  select_cases(quick, "cpu").size(), select_cases(quick, "cuda").size()));
+  for (const auto& [name, text] : built_in_suites()) {
+    const CaseLists lists = select_all_cases({{name}});
+    say(fmt::format("suite {}: {} cases on the CPU and {} on each GPU", name, lists.at("cpu").size(),
+                    lists.at("cuda").size()));
+  }
   return 0;
 }
 

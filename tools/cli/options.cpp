@@ -1,179 +1,53 @@
 #include "tools/cli/options.hpp"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
-#include <CLI/CLI.hpp>
-#include <charconv>
-
-#include "bench/records/units.hpp"
 #include "bench/stacks/catalog.hpp"
 #include "bench/store/store.hpp"
-#include "layers/input.hpp"
+#include "tools/cli/command.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace trainsoak::cli {
 namespace {
 
-using Text = const std::string&;
+void add_slurm(Command& command, Options& options) {
+  if (const char* const partition = std::getenv("SBATCH_PARTITION")) options.slurm.partition = partition;
+  const size_t first = command.app().get_options().size();
+  command.flag("--slurm", "Send the cases to a cluster, spread over its nodes", options.slurm.is_used)
+      .flag("--each-node", "Run them all on every node, and compare the nodes", options.slurm.on_each_node)
+      .value("--nodes", "N", "At most this many (all that fit)",
+             [](Options& o, Text text, Text option) { o.slurm.nodes = whole_number(text, option, 1, 100'000); })
+      .value("--partition", "NAME", "(Slurm's default)", [](Options& o, Text text, Text) { o.slurm.partition = text; })
+      .value("--nodelist", "NODES", "Only these", [](Options& o, Text text, Text) { o.slurm.nodelist = text; })
+      .value("--exclude", "NODES", "Not these", [](Options& o, Text text, Text) { o.slurm.exclude = text; })
+      .value("--time", "LIMIT", "Of each job, as sbatch takes it (from the suite)",
+             [](Options& o, Text text, Text) { o.slurm.time = text; });
+  for (const char* name :
+       {"--gpus", "--gpus-per-node", "--gres", "--constraint", "--account", "--qos", "--reservation"}) {
+    command.value(name, "TEXT", "As sbatch takes it, for each job", [](Options& o, Text text, Text option) {
+      o.slurm.sbatch_options.push_back(option + "=" + text);
+      o.slurm.asks_for_gpus |=
+          option.starts_with("--gpus") || (option == "--gres" && text.find("gpu") != std::string::npos);
+    });
+  }
+  command.value(
+      "--sbatch", "OPTION", "Any other, as in --sbatch=--mem=64G",
+      [](Options& o, Text text, Text) { o.slurm.sbatch_options.push_back(text); }, true);
+  const std::vector<CLI::Option*> all = command.app().get_options();
+  for (CLI::Option* const option : std::span(all).subspan(first)) option->group("Slurm");
+  for (CLI::Option* const option : std::span(all).subspan(first + 1)) option->needs("--slurm");
+  all[first]->excludes("--host");
 
-int64_t whole_number(Text text, Text option, int64_t least, int64_t most) {
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error == std::errc() && *end == '\0' && value >= least && value <= most) return value;
-  throw InputError(fmt::format("{}: {:?} is not a whole number from {} to {}", option, text, least, most));
+  command.value("--part-file", "FILE", "", [](Options& o, Text text, Text) { o.part_file = text; })
+      .value("--part", "K/N|all", "", [](Options& o, Text text, Text option) {
+        if (text == "all") return;
+        const int64_t count = whole_number(text.substr(text.find('/') + 1), option, 1, 100'000);
+        o.share = {whole_number(text.substr(0, text.find('/')), option, 1, count) - 1, count};
+      });
+  for (const char* name : {"--part", "--part-file"}) command.app().get_option(name)->group("");  // for our own jobs
 }
-
-template <class Enum>
-void add_enumerator(std::vector<Enum>& chosen, Text text, Text option) {
-  const std::vector<std::string> names = names_of<Enum>();
-  for (Text name : text == "all" ? names : std::vector{text}) {
-    const std::optional<Enum> value = enum_named<Enum>(name);
-    if (!value) throw InputError(fmt::format("{}: {:?} is none of {} and all", option, text, fmt::join(names, ", ")));
-    chosen.push_back(*value);
-  }
-}
-
-// Adds options to one command. They are spelled the same wherever they apply.
-class Command {
- public:
-  Command(CLI::App& parent, Text name, Text help, int (*function)(const Options&), Options& options)
-      : app_(parent.add_subcommand(name, help)), options_(options) {
-    app_->parse_complete_callback(
-        [&options, function] { options.command = options.command != nullptr ? options.command : function; });
-  }
-
-  [[nodiscard]] CLI::App& app() const { return *app_; }
-
-  // May be given many times if `repeats`. `take` gets each value and the option's name.
-  Command& value(Text name, Text shape, Text help, const std::function<void(Options&, Text, Text)>& take,
-                 bool repeats = false) {
-    CLI::Option* const option = app_->add_option(name, CLI::callback_t(), help)->type_name(shape)->expected(1);
-    option->each([&options = options_, take, name](Text text) { take(options, text, name); });
-    if (repeats) option->take_all();
-    return *this;
-  }
-
-  // Also takes values with commas between them.
-  Command& list(Text name, Text shape, Text help, const std::function<void(Options&, Text, Text)>& take) {
-    value(name, shape, help, take, true).app_->get_option(name)->delimiter(',');
-    return *this;
-  }
-
-  Command& arguments(Text name, Text help, int least = 0, int most = 1 << 20) {
-    app_->add_option(name, options_.selection.names, help)
-        ->required(least > 0)
-        ->expected(std::max(least, 1), most)
-        ->type_name("");
-    return *this;
-  }
-
-  Command& store() {
-    app_->add_option("--store", options_.store, "Where results and baselines are kept (./results)")->type_name("DIR");
-    return *this;
-  }
-
-  Command& output() {
-    app_->add_flag("-v,--verbose", options_.verbose, "Print every check");
-    return value("--json", "FILE", "Also write the result here; - is standard output",
-                 [](Options& o, Text text, Text) { o.json = text; })
-        .host();
-  }
-
-  Command& host() {
-    return value("--host", "NAME", "Name this host in results, in place of an alias",
-                 [](Options& o, Text text, Text) { o.host = text; });
-  }
-
-  Command& baseline() {
-    return store().value("--baseline", "NAME|FILE", "Compare with this, not with the store's default",
-                         [](Options& o, Text text, Text) { o.baseline = text; });
-  }
-
-  Command& stacks() {
-    return value(
-        "--stack", "[LABEL=]PATH", "Libraries to use: a folder or a listed name. Of several, the first is the base",
-        [](Options& o, Text text, Text) { o.devices.stacks.push_back(resolve_stack(text)); }, true);
-  }
-
-  Command& devices() {
-    list("--device", "cpu|cuda|cuda:N", "Where to run (every device)", [](Options& o, Text text, Text option) {
-      if (text.starts_with("cuda:")) whole_number(text.substr(5), option + " cuda:N", 0, 1023);
-      if (text != "cpu" && text != "cuda" && !text.starts_with("cuda:"))
-        throw InputError(fmt::format("{}: {:?} is none of cpu, cuda and cuda:N", option, text));
-      o.devices.devices.push_back(text);
-    });
-    value("--threads", "N", "CPU threads (one for each core)",
-          [](Options& o, Text text, Text option) { o.devices.threads = whole_number(text, option, 1, 1024); });
-    return stacks();
-  }
-
-  Command& precisions() {
-    return list("--precision", "fp32|tf32|bf16|fp16", "(fp32)",
-                [](Options& o, Text text, Text option) { add_enumerator(o.selection.precisions, text, option); });
-  }
-
-  Command& flag(Text name, Text help, bool& is_set) {
-    app_->add_flag(name, is_set, help);
-    return *this;
-  }
-
-  Command& duration(Text help) {
-    return value("--duration", "TIME", help,
-                 [](Options& o, Text text, Text option) { o.selection.seconds = parse_seconds(text, option); });
-  }
-
-  Command& batch(Text help = "In place of the workload's") {
-    return value("--batch", "N", help, [](Options& o, Text text, Text option) {
-      o.selection.batch = whole_number(text, option, 1, kLargestSize);
-    });
-  }
-
-  Command& computation() {
-    app_->add_flag("--autotune", options_.selection.autotune,
-                   "On CUDA, choose engines by timing them, not by heuristics");
-    value("--seed", "N", "For weights and data (0)", [](Options& o, Text text, Text option) {
-      o.selection.seed = whole_number(text, option, 0, int64_t{1} << 53);
-    });
-    return devices().precisions().batch();
-  }
-
-  Command& faults() {
-    return list("--inject", "FAULT[=AMOUNT]", "Plant a real fault, such as heap-leak=64B, to see it caught",
-                [](Options& o, Text text, Text) {
-                  parse_fault(text);
-                  o.selection.faults.push_back(text);
-                });
-  }
-
-  Command& limits() {
-    value("--timeout", "TIME", "End a case that takes longer",
-          [](Options& o, Text text, Text option) { o.limits.timeout_seconds = parse_seconds(text, option); });
-    return value("--memory-limit", "SIZE", "End a case that needs more on its device",
-                 [](Options& o, Text text, Text option) { o.limits.memory_bytes = parse_bytes(text, option); });
-  }
-
-  Command& watchdog() {
-    return value("--watchdog", "TIME", "End a case that makes no progress for this long (30s)",
-                 [](Options& o, Text text, Text option) { o.limits.watchdog_seconds = parse_seconds(text, option); });
-  }
-
-  Command& shapes() {
-    value(
-        "--shapes", "FILE.csv", "Layers from a CSV file",
-        [](Options& o, Text text, Text) { o.shape_files.push_back(text); }, true);
-    return value(
-        "--shape", "n=N,c=C,k=K,...", "One layer", [](Options& o, Text text, Text) { o.shapes.push_back(text); }, true);
-  }
-
- private:
-  CLI::App* app_;
-  Options& options_;
-};
 
 void add_run(CLI::App& app, Options& options) {
   Command command(app, "run", "Soak, judge, save, and compare with the baseline", run, options);
-  command.arguments("WHAT", "Suites, workloads and workload files (quick)")
+  command.arguments("WHAT", "Suites, workloads, and files of either (quick)")
       .list("--scenario", "steady|refit|threads|reshape|infer|all", "(steady)",
             [](Options& o, Text text, Text option) { add_enumerator(o.selection.scenarios, text, option); })
       .value("--steps", "N", "For each case",
@@ -190,8 +64,13 @@ void add_run(CLI::App& app, Options& options) {
       .watchdog()
       .faults()
       .baseline()
-      .output();
+      .output()
+      .reports()
+      .flag("!--no-report", "Write no page into the store", options.writes_page)
+      .flag("--dry-run", "List the cases and the time they need", options.is_dry_run)
+      .flag("--resume", "Finish an interrupted run", options.resumes);
   command.app().get_option("--steps")->excludes("--duration");
+  add_slurm(command, options);
 }
 
 void add_baseline(CLI::App& app, Options& options) {
@@ -272,6 +151,26 @@ void add_watch(CLI::App& app, Options& options) {
       .output();
 }
 
+void add_history(CLI::App& app, Options& options) {
+  Command command(app, "history", "Find when each metric changed", history, options);
+  command.arguments("FILE", "Results, Google Benchmark files, or folders of them (the store)")
+      .period()
+      .value("--json", "FILE", "Also write the changes here; - is standard output",
+             [](Options& o, Text text, Text) { o.json = text; })
+      .value("--set-aside", "RESULT", "Leave this run of the store out of history and reports",
+             [](Options& o, Text text, Text) { o.set_aside = text; })
+      .value("--reason", "TEXT", "Why it is set aside", [](Options& o, Text text, Text) { o.reason = text; });
+  command.app().get_option("--set-aside")->needs("--reason")->excludes("FILE");
+  command.app().get_option("--reason")->needs("--set-aside");
+  Command(app, "report", "Write reports (a page, report.html)", report, options)
+      .arguments("FILE", "Results, Google Benchmark files, or folders of them (the store)")
+      .reports()
+      .period()
+      .value("--baseline", "NAME|FILE", "Draw this in the charts (the one that each run was compared with)",
+             [](Options& o, Text text, Text) { o.baseline = text; })
+      .flag("--include-watch", "Also report on your own programs in the store", options.includes_watch);
+}
+
 void add_commands(CLI::App& app, Options& options) {
   add_run(app, options);
   add_baseline(app, options);
@@ -286,8 +185,9 @@ void add_commands(CLI::App& app, Options& options) {
       .arguments("LIBRARIES", "cuda=12.9 cudnn=9.10, or onednn=3.11", 1);
   add_layer_commands(app, options);
   add_watch(app, options);
+  add_history(app, options);
   Command(app, "list", "List the built-in workloads and suites", list, options)
-      .arguments("WORKLOAD", "Print this one's file", 0, 1);
+      .arguments("NAME", "Print this one's file", 0, 1);
   Command(app, "doctor", "Say what this machine has and lacks, and save each GPU's profile", doctor, options)
       .stacks()
       .store();
@@ -295,20 +195,26 @@ void add_commands(CLI::App& app, Options& options) {
   Command(app, "schema", "Print the JSON Schema of results", print_schema, options);
 }
 
-// Two stacks with one label could not be told apart in a result.
-void number_twins(std::vector<Stack>& stacks) {
-  for (auto stack = stacks.begin(); stack != stacks.end(); ++stack) {
-    const std::string label = stack->label;
-    for (int n = 2; std::ranges::count(stacks.begin(), stack, stack->label, &Stack::label) > 0; ++n)
-      stack->label = fmt::format("{}-{}", label, n);
-  }
-}
-
 }  // namespace
+
+void use_stacks(const std::vector<std::string>& arguments, Options& options) {
+  std::vector<Stack>& stacks = options.devices.stacks;
+  stacks.clear();
+  for (const std::string& argument : arguments) {
+    Stack stack = resolve_stack(argument);
+    // Two stacks with one label could not be told apart in a result.
+    const std::string label = stack.label;
+    for (int n = 2; std::ranges::count(stacks, stack.label, &Stack::label) > 0; ++n)
+      stack.label = fmt::format("{}-{}", label, n);
+    stacks.push_back(std::move(stack));
+  }
+  if (stacks.empty()) stacks.emplace_back();
+  options.selection.stacks = static_cast<int>(stacks.size());
+}
 
 Options parse_options(int count, char** words) {
   Options options;
-  options.devices.stacks.clear();
+  options.words.assign(words + 1, words + count);
   options.baseline_name = kDefaultBaseline;
   options.gpu = "h100";
   CLI::App app("Trains real networks in long loops, and says whether speed and memory hold.", "trainsoak");
@@ -340,9 +246,7 @@ Options parse_options(int count, char** words) {
     throw InputError(fmt::format("{}; see --help", error.what()));
   }
   if (options.command == nullptr) throw InputError("name a command, such as `trainsoak run`; --help lists them");
-  if (options.devices.stacks.empty()) options.devices.stacks.emplace_back();
-  number_twins(options.devices.stacks);
-  options.selection.stacks = static_cast<int>(options.devices.stacks.size());
+  use_stacks(options.stack_arguments, options);
   return options;
 }
 

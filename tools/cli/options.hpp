@@ -2,6 +2,7 @@
 
 #include "bench/logs/analysis.hpp"
 #include "bench/runs/devices.hpp"
+#include "bench/slurm/scheduler.hpp"
 #include "bench/suites/selection.hpp"
 #include "bench/watch/watch.hpp"
 
@@ -10,8 +11,10 @@ namespace trainsoak::cli {
 // The command line, parsed and checked.
 struct Options {
   int (*command)(const Options&) = nullptr;
-  Selection selection;  // its names are the command's positional arguments
+  std::vector<std::string> words;  // as they were given
+  Selection selection;             // its names are the command's positional arguments
   DeviceChoice devices;
+  std::vector<std::string> stack_arguments;
   Limits limits;
   std::string store = "results";
   std::optional<std::string> json;
@@ -30,7 +33,24 @@ struct Options {
   WatchSpec watch;
   bool bisects = false;
   LogHints log;
+
+  bool is_dry_run = false;
+  bool resumes = false;
+  SlurmChoice slurm;
+  // In a Slurm job: where its result goes, and which of how many shares it runs if not all.
+  std::optional<std::string> part_file;
+  std::optional<std::pair<size_t, size_t>> share;
+
+  std::map<std::string, std::string> reports;  // files by format
+  bool writes_page = true;
+  bool includes_watch = false;
+  std::optional<double> since;  // seconds since 1970
+  std::optional<std::string> set_aside;
+  std::string reason;
 };
+
+// Each as --stack takes it. With none, the default one.
+void use_stacks(const std::vector<std::string>& arguments, Options& options);
 
 // Leaves `command` null when it has printed help or the version. Throws InputError.
 Options parse_options(int count, char** words);

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 
 #include "bench/store/files.hpp"
 #include "bench/store/store.hpp"
@@ -22,35 +24,43 @@ int exit_status(Verdict verdict) {
 }
 
 void check_outputs(const Options& options) {
-  if (!options.json || *options.json == "-") return;
-  if (options.json->empty()) throw InputError("--json: name a file, or - for standard output");
-  require_writable(*options.json);
+  std::map<std::string, std::string> outputs = options.reports;
+  if (options.json) outputs["json"] = *options.json;
   std::vector<std::string> inputs = options.selection.names;
   inputs.insert(inputs.end(), options.shape_files.begin(), options.shape_files.end());
   if (!options.watch.command.empty()) inputs.push_back(options.watch.command.front());
   inputs.insert(inputs.end(), {options.baseline.value_or(""), options.gpu});
-  for (const std::string& input : inputs) {
-    std::error_code absent;
-    if (fs::equivalent(input, *options.json, absent))
-      throw InputError(fmt::format("--json: would overwrite the input {}; name another file", input));
+  std::set<fs::path> taken;
+  for (const auto& [format, file] : outputs) {
+    if (file.empty()) throw InputError(fmt::format("--{}: name a file, or - for standard output", format));
+    if (!taken.insert(fs::weakly_canonical(fs::absolute(file))).second)
+      throw InputError(fmt::format("--{}: another output goes to {} too; give each its own file", format, file));
+    if (file == "-") continue;
+    require_writable(file);
+    for (const std::string& input : inputs) {
+      std::error_code absent;
+      if (fs::equivalent(input, file, absent))
+        throw InputError(fmt::format("--{}: would overwrite the input {}; name another file", format, input));
+    }
   }
+}
+
+void write_output(const std::string& file, const std::string& content) {
+  if (file != "-") return write_atomically(file, content);
+  if (std::fputs(content.c_str(), stdout) < 0 || std::fflush(stdout) != 0)
+    throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
 }
 
 std::FILE* human_output(const Options& options) {
   const bool relays = options.command == watch && !options.watch.pid;
-  return options.json == "-" || relays ? stderr : stdout;
+  const bool is_taken = options.json == "-" || std::ranges::count(std::views::values(options.reports), "-") > 0;
+  return is_taken || relays ? stderr : stdout;
 }
 
 int deliver(Result& result, const Options& options) {
   settle(result);
   try {
-    if (options.json == "-") {
-      if (std::fputs(publishable_json(result).c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
-        throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
-      }
-    } else if (options.json) {
-      write_atomically(*options.json, publishable_json(result));
-    }
+    if (options.json) write_output(*options.json, publishable_json(result));
   } catch (const std::system_error& error) {
     result.notes.push_back({Verdict::inconclusive, std::string("--json: ") + error.what()});
     settle(result);
@@ -79,6 +89,13 @@ Baseline load_baseline(const Options& options) {
   std::vector<Case> cases = load_cases(name, options);
   std::erase_if(cases, [](const Case& candidate) { return unfit_as_baseline(candidate).has_value(); });
   return {fs::path(name).filename(), std::move(cases), options.baseline.has_value()};
+}
+
+std::vector<Result> load_suite_baselines(const Options& options, const std::string& suite) {
+  const Store store(options.store);
+  const std::string name = options.baseline.value_or(kDefaultBaseline);
+  if (std::ranges::count(store.baseline_names(), name) > 0) return store.suite_baselines(name, suite);
+  return options.baseline && fs::is_regular_file(name) ? std::vector{load_result(name)} : std::vector<Result>();
 }
 
 }  // namespace trainsoak::cli

@@ -8,8 +8,11 @@ namespace trainsoak::cli {
 
 int exit_status(Verdict verdict);
 
-// Refuses now a --json that could not be written later, or that would overwrite an input.
+// Refuses now a --json or a report that could not be written later, or that would overwrite an input.
 void check_outputs(const Options& options);
+
+// To a file, or with - to standard output. Throws std::system_error.
+void write_output(const std::string& file, const std::string& content);
 
 // For people. Standard output, unless the JSON or a watched program's output goes there.
 std::FILE* human_output(const Options& options);
@@ -21,5 +24,8 @@ int deliver(Result& result, const Options& options);
 std::vector<Case> load_cases(const std::string& name_or_file, const Options& options);
 // --baseline, or else the store's default one.
 Baseline load_baseline(const Options& options);
+
+// The results in that baseline which say what a suite holds.
+std::vector<Result> load_suite_baselines(const Options& options, const std::string& suite);
 
 }  // namespace trainsoak::cli

@@ -10,10 +10,10 @@ Saver::Saver(std::filesystem::path path, ProgressLine& progress) : path_(std::mo
   require_writable(path_);
 }
 
-void Saver::save(Result& result) {
+void Saver::save(Result& result, bool saves_empty) {
   settle(result);
   try {
-    if (!result.cases.empty()) write_atomically(path_, publishable_json(result));
+    if (!result.cases.empty() || saves_empty) write_atomically(path_, publishable_json(result));
     trouble_.reset();
   } catch (const std::system_error& error) {
     if (!trouble_) progress_.say(fmt::format("{}; the run goes on.", error.what()));

@@ -11,7 +11,7 @@ class Saver {
  public:
   Saver(std::filesystem::path path, ProgressLine& progress);
 
-  void save(Result& result);
+  void save(Result& result, bool saves_empty = false);
   // Gives what to tell the user.
   std::string finish(Result& result);
 

@@ -6,7 +6,6 @@
 #include "bench/supervise/interrupt.hpp"
 #include "bench/supervise/pace.hpp"
 #include "bench/supervise/spawn.hpp"
-#include "bench/verdicts/comparison.hpp"
 #include "layers/input.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/output.hpp"
@@ -60,11 +59,8 @@ int watch(const Options& options) {
   std::tie(watched.control_ms, watched.exchange_ms) = std::pair(pace.control_ms, pace.exchange_ms);
   if (is_timed) note_machine_pace(watched);
 
-  if (baseline.find(watched) != nullptr) {
-    baseline.compare(watched, run_to_run_noise(watched, store.recent_cases()));
-  } else {
-    baseline.compare(watched);
-  }
+  // Earlier runs are of other commits, and say nothing of the noise.
+  baseline.compare(watched);
   result.complete = watched.status != Status::interrupted;
   baseline.conclude(result);
   const std::string saved = saver ? saver->finish(result) : "";

@@ -11,6 +11,7 @@ dependencies:
   - benchmark=1.9
   - gtest=1.17
   - nlohmann_json=3.12
+  - simdjson=4
   - cli11=2.6
   - fmt=12.1
   - libboost-headers=1.89

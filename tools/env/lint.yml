@@ -8,3 +8,4 @@ dependencies:
   - ruff
   - mypy
   - check-jsonschema
+  - actionlint

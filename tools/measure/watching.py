@@ -5,6 +5,8 @@ import argparse
 import functools
 import os
 import pathlib
+import select
+import signal
 import statistics
 import subprocess
 import tempfile
@@ -23,6 +25,7 @@ LEAKING = {
     "rising_sawtooth": "leak.heap",
 }
 HARMLESS = ["steady", "bounded_buffer", "late_evaluation", "sawtooth", "passing_workers", "slow_start"]
+TURN_SECONDS = 0.25
 STEPS = r"--step-regex step\s(\d+)"
 
 
@@ -55,25 +58,40 @@ def twin(python: str, rounds: int) -> None:
     tally("fixed", fixed, lambda result: result["exit"] == 0)
 
 
+def in_turns(commands: list[list[str]]) -> list[tuple[float, bytes]]:
+    """Run the commands with only one awake at a time, so that the machine's drift hits all alike. Gives each one's
+    time awake and its output."""
+    files = [tempfile.TemporaryFile() for _ in commands]  # noqa: SIM115 (they go with this call)
+    running = {}
+    for place, command in enumerate(commands):
+        running[place] = subprocess.Popen(command, stdout=files[place], stderr=subprocess.DEVNULL, process_group=0)
+        os.killpg(running[place].pid, signal.SIGSTOP)
+    awake = [0.0] * len(commands)
+    while running:
+        for place, process in list(running.items()):
+            start = time.monotonic()
+            os.killpg(process.pid, signal.SIGCONT)
+            ending = os.pidfd_open(process.pid)
+            has_ended = select.select([ending], [], [], TURN_SECONDS)[0]
+            os.close(ending)
+            awake[place] += time.monotonic() - start
+            if has_ended:
+                running.pop(place).wait()
+            else:
+                os.killpg(process.pid, signal.SIGSTOP)
+    return [(seconds, os.pread(file.fileno(), 1 << 24, 0)) for seconds, file in zip(awake, files, strict=True)]
+
+
 def overhead(python: str, rounds: int) -> None:
-    """Whole runs of one program, in pairs whose order alternates. Each must print the very same losses."""
-    program = [python, PROGRAMS, "steady", "--steps", "2000"]
-    outputs = set()
-
-    def seconds(command: list[str]) -> float:
-        start = time.monotonic()
-        outputs.add(subprocess.run(command, capture_output=True, check=True).stdout)
-        return time.monotonic() - start
-
-    for options in ("", STEPS):
-        watched = [TRAINSOAK, "watch", *options.split(), "--", *program]
-        ratios = []
-        for pair in range(4 * rounds):
-            times = {bool(side): seconds(watched if side else program) for side in (pair % 2, 1 - pair % 2)}
-            ratios.append(100 * (times[True] / times[False] - 1))
-        low, middle, high = statistics.quantiles(ratios)
-        print(f"watch {options}: {middle:+.1f}% (quartiles {low:+.1f}% and {high:+.1f}%, {len(ratios)} pairs)")
-    print(f"{len(outputs)} distinct outputs")
+    """Whole runs of one program, alone and watched. All must print the very same losses."""
+    program = [python, PROGRAMS, "steady", "--steps", "4000"]
+    options = ["", STEPS]
+    commands = [program, *([TRAINSOAK, "watch", *each.split(), "--", *program] for each in options)]
+    runs = [in_turns(commands) for _ in range(2 * rounds)]
+    for place, each in enumerate(options, 1):
+        added = sorted(100 * (times[place][0] / times[0][0] - 1) for times in runs)
+        print(f"watch {each}: {statistics.median(added):+.1f}% ({added[0]:+.1f}% to {added[-1]:+.1f}%)")
+    print(f"Distinct outputs: {len({output for times in runs for _, output in times})}")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,165 @@
+#include "bench/reports/chart.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "bench/records/dates.hpp"
+#include "bench/records/units.hpp"
+
+namespace trainsoak {
+namespace {
+
+using Points = std::vector<std::pair<double, double>>;
+
+// The plot's edges, in a picture of 400 by 200.
+constexpr double kLeft = 52;
+constexpr double kRight = 388;
+constexpr double kTop = 8;
+constexpr double kBottom = 164;
+constexpr size_t kMostDrawn = 200;
+constexpr size_t kHoverColumns = 28;
+
+struct Range {
+  double low = INFINITY;
+  double high = -INFINITY;
+
+  void take(double value) {
+    low = std::min(low, value);
+    high = std::max(high, value);
+  }
+  [[nodiscard]] double share(double value) const { return std::clamp((value - low) / (high - low), 0.0, 1.0); }
+
+  // Multiples of 1, 2 or 5 times a power of ten.
+  [[nodiscard]] std::vector<double> ticks(double unit, double least_step = 0) const {
+    const double rough = std::max((high - low) / unit / 4.5, least_step);
+    const double power = std::pow(10, std::floor(std::log10(rough)));
+    const double step = unit * power * (rough <= power ? 1 : (rough <= 2 * power ? 2 : (rough <= 5 * power ? 5 : 10)));
+    std::vector<double> values;
+    for (int i = 0; i < 6 && (std::ceil(low / step) + i) * step <= high; ++i)
+      values.push_back((std::ceil(low / step) + i) * step);
+    return values;
+  }
+};
+
+// The lowest and highest of each stretch, so that no spike is lost.
+Points thinned(const Points& points) {
+  if (points.size() <= kMostDrawn) return points;
+  Points kept;
+  for (size_t i = 0; i < kMostDrawn / 2; ++i) {
+    const auto [low, high] =
+        std::minmax_element(points.begin() + static_cast<ptrdiff_t>(2 * points.size() * i / kMostDrawn),
+                            points.begin() + static_cast<ptrdiff_t>(2 * points.size() * (i + 1) / kMostDrawn),
+                            [](const auto& a, const auto& b) { return a.second < b.second; });
+    kept.insert(kept.end(), {*std::min(low, high), *std::max(low, high)});
+  }
+  return kept;
+}
+
+std::string tick_label(double value) {
+  if (std::abs(value) >= 1e6) return fmt::format("{:.4g}M", value / 1e6);
+  return std::abs(value) >= 1e4 ? fmt::format("{:.4g}k", value / 1e3) : fmt::format("{:.4g}", value + 0.0);
+}
+
+class Drawing {
+ public:
+  explicit Drawing(const Chart& chart) : chart_(chart), unit_name_(chart.unit) {
+    for (const auto& [x, y] : chart.curves.front().points) x_.take(x);
+    for (const Curve& curve : chart.curves) {
+      Points& shown = curves_.emplace_back(curve.points);
+      std::erase_if(shown, [&](const auto& point) { return point.first > x_.high || !std::isfinite(point.second); });
+      for (const auto& [x, y] : shown) y_.take(y);
+    }
+    // A flat line must look flat, and not like its own noise under a lens.
+    const double margin = std::max({(y_.high - y_.low) / 12, std::abs(y_.high) / 25 - (y_.high - y_.low) / 2, 1e-9});
+    y_ = {y_.low >= 0 ? std::max(y_.low - margin, 0.0) : y_.low - margin, y_.high + margin};
+    if (chart.y_scale != Chart::Scale::bytes) return;
+    const std::string largest = format_bytes(y_.high);
+    unit_name_ = largest.substr(largest.find(' ') + 1);
+    unit_ = static_cast<double>(parse_bytes("1" + unit_name_, "unit"));
+  }
+
+  [[nodiscard]] bool has_extent() const { return x_.high > x_.low && !curves_.front().empty(); }
+
+  [[nodiscard]] Markup figure() const {
+    const std::string title = unit_name_.empty() ? chart_.title : chart_.title + ", " + unit_name_;
+    Markup out;
+    out.add("<figure><figcaption>{}", title);
+    for (size_t i = 0; i < curves_.size() && curves_.size() > 1; ++i)
+      out.add(R"( <span class="key {}">{}</span>)", chart_.curves[i].style, chart_.curves[i].name);
+    out.add(R"(</figcaption><svg viewBox="0 0 400 200" role="img" aria-label="{}">{})", title, axes());
+    for (size_t i = curves_.size(); i-- > 0;) {
+      out.add(R"(<polyline class="{}" points=")", chart_.curves[i].style);
+      for (const auto& [x, y] : thinned(curves_[i])) out.add("{:.0f},{:.0f} ", across(x), up(y));
+      out.add(R"("/>)");
+    }
+    out.add("{}", hover_columns());
+    for (const auto& [x, text] : chart_.marks)
+      out.add(R"(<path class="mark" d="M{:.0f} {}V{}"><title>{}</title></path>)", across(x), kTop, kBottom, text);
+    return out.add("</svg></figure>");
+  }
+
+ private:
+  [[nodiscard]] double across(double x) const { return kLeft + (kRight - kLeft) * x_.share(x); }
+  [[nodiscard]] double up(double y) const { return kBottom - (kBottom - kTop) * y_.share(y); }
+
+  [[nodiscard]] Markup axes() const {
+    Markup out;
+    for (const double y : y_.ticks(unit_)) {
+      out.add(R"(<path class="grid" d="M{} {:.0f}H{}"/><text class="y" x="{}" y="{:.0f}">{}</text>)", kLeft, up(y),
+              kRight, kLeft - 5, up(y) + 4, tick_label(y / unit_));
+    }
+    const bool has_dates = chart_.x_scale == Chart::Scale::dates;
+    const double span = x_.high - x_.low;
+    const bool in_days = has_dates && span > 2 * kSecondsInDay;
+    for (const double x : has_dates ? x_.ticks(in_days ? kSecondsInDay : (span > 7200 ? 3600 : 60), 1) : x_.ticks(1)) {
+      const std::string label = !has_dates ? tick_label(x)
+                                           : (in_days ? format_day(x).substr(span > 300 * kSecondsInDay ? 0 : 5, 7)
+                                                      : format_date(x).substr(11, 5));
+      out.add(R"(<path class="axis" d="M{0:.0f} {1}v4"/><text x="{0:.0f}" y="{2}">{3}</text>)", across(x), kBottom,
+              kBottom + 16, label);
+    }
+    return out.add(R"(<path class="axis" d="M{} {}V{}H{}"/><text x="{}" y="197">{}</text>)", kLeft, kTop, kBottom,
+                   kRight, (kLeft + kRight) / 2, chart_.x_title);
+  }
+
+  [[nodiscard]] Markup hover_columns() const {
+    const auto nearest = [](const Points& points, double x) {
+      return *std::ranges::min_element(points, {}, [&](const auto& point) { return std::abs(point.first - x); });
+    };
+    Markup out;
+    constexpr double kWidth = (kRight - kLeft) / kHoverColumns;
+    for (size_t column = 0; column < kHoverColumns; ++column) {
+      const double x =
+          nearest(curves_.front(), x_.low + (x_.high - x_.low) * (static_cast<double>(column) + 0.5) / kHoverColumns)
+              .first;
+      std::string text =
+          chart_.x_scale == Chart::Scale::dates ? format_date(x) : format_number(x) + " " + chart_.x_title;
+      for (size_t i = 0; i < curves_.size(); ++i) {
+        // A straight line has no values of its own.
+        if (i > 0 && (curves_[i].size() < 3 || curves_[i].back().first < 0.9 * x)) continue;
+        text += fmt::format("{} {} {}", i == 0 ? ":" : "; " + chart_.curves[i].name,
+                            format_number(nearest(curves_[i], x).second / unit_), unit_name_);
+      }
+      out.add(R"(<rect x="{}" y="{}" width="{}" height="{}"><title>{}</title></rect>)",
+              kLeft + kWidth * static_cast<double>(column), kTop, kWidth, kBottom - kTop, text);
+    }
+    return out;
+  }
+
+  const Chart& chart_;
+  std::vector<Points> curves_;
+  Range x_;
+  Range y_;
+  std::string unit_name_;
+  double unit_ = 1;
+};
+
+}  // namespace
+
+Markup Chart::draw() const {
+  if (curves.empty() || curves.front().points.size() < 2) return {};
+  const Drawing drawing(*this);
+  return drawing.has_extent() ? drawing.figure() : Markup();
+}
+
+}  // namespace trainsoak

@@ -1,0 +1,204 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "bench/records/dates.hpp"
+#include "bench/records/units.hpp"
+#include "bench/reports/html_case.hpp"
+#include "bench/runs/devices.hpp"
+#include "bench/suites/built_in.hpp"
+
+namespace trainsoak {
+namespace {
+
+constexpr size_t kMostConcerns = 8;  // on the first screen
+constexpr size_t kMostListed = 300;
+constexpr size_t kMostOpen = 5;
+constexpr size_t kMostDetailBytes = 7 << 20;
+
+template <class Figure>
+std::string cell(const std::optional<Figure>& figure, std::string (*format)(double)) {
+  return figure ? format(static_cast<double>(*figure)) : "";
+}
+
+class Page {
+ public:
+  explicit Page(const Report& report) : report_(report) {}
+
+  std::string write() {
+    out_.add(
+        R"(<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1">)"
+        R"(<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">)"
+        "<title>trainsoak: {}</title>",
+        name_of(report_.verdict));
+    const std::string head = std::exchange(out_, {}).text() + "<style>" + report_style() + "</style>";
+    out_.add("<main>");
+    first_screen();
+    table();
+    history();
+    details();
+    environment();
+    return head + out_.add("</main></html>\n").text();
+  }
+
+ private:
+  [[nodiscard]] Markup link(const ReportedCase& each, const std::string& text) const {
+    return Markup().add(R"(<a href="#case{}">{}</a>)", &each - report_.cases.data(), text);
+  }
+
+  void first_screen() {
+    out_.add(R"(<header class="{0}"><p class="dim">trainsoak report</p><h1><b>{0}</b> {1}</h1><p>{2})",
+             name_of(report_.verdict), report_.headline, report_.period);
+    if (!report_.sources.latest.empty()) {
+      const StoredRun& last = report_.sources.latest.back();
+      out_.add(". The latest started at {}, {}", format_date(last.started),
+               last.result.baseline ? "against the baseline " + *last.result.baseline : "with no baseline");
+    }
+    out_.add("</p>");
+    for (const std::string& gap : report_.gaps) out_.add("<p>{}</p>", gap);
+    out_.add("</header><h2>What to look at</h2>");
+    if (report_.concerns.empty())
+      out_.add("<p>{}</p>", report_.verdict == Verdict::pass
+                                ? "Nothing. Each case says how small a fault it would have shown."
+                                : "Nothing was judged.");
+    out_.add(R"(<ul class="findings">)");
+    for (size_t count = 0; const Concern& concern : report_.concerns | std::views::take(kMostListed)) {
+      if (count++ == kMostConcerns)
+        out_.add(R"(</ul><details><summary>{} more</summary><ul class="findings">)",
+                 report_.concerns.size() - kMostConcerns);
+      out_.add("<li>{} <span>", concern.verdict == Verdict::skipped ? Markup().add(R"(<b class="badge">note</b>)")
+                                                                    : verdict_badge(concern.verdict));
+      if (concern.subject != nullptr) out_.add("{} ", link(*concern.subject, concern.subject->title));
+      out_.add("{}", concern.text);
+      if (concern.command) out_.add("<code>{}</code>", *concern.command);
+      out_.add("</span>");
+    }
+    out_.add(report_.concerns.size() > kMostConcerns ? "</ul></details>" : "</ul>");
+  }
+
+  void table() {
+    if (report_.cases.empty()) return;
+    std::vector<std::string> rows;
+    std::map<std::string, std::map<std::string, const ReportedCase*>> by_row;
+    for (const ReportedCase& each : report_.cases) {
+      if (!by_row.contains(each.row)) rows.push_back(each.row);
+      by_row[each.row][each.now->stack.label] = &each;
+    }
+    out_.add(R"(<h2>Cases</h2><div class="scroll"><table>)");
+    if (report_.stacks.size() > 1) {
+      out_.add("<tr><th>");
+      for (const std::string& stack : report_.stacks) out_.add(R"(<th colspan="6" class="stack">{})", stack);
+    }
+    out_.add("<tr><th>Case");
+    for (size_t i = 0; i < report_.stacks.size(); ++i)
+      out_.add(R"(<th>Verdict<th class="n">Step<th>Change<th class="n">Peak memory<th>Change<th class="n">In library)");
+    for (const std::string& row : rows) {
+      out_.add("<tr><td>{}", link(*by_row[row].begin()->second, row));
+      for (const std::string& stack : report_.stacks) {
+        if (!by_row[row].contains(stack)) {
+          out_.add(R"(<td colspan="6">)");
+          continue;
+        }
+        const Case& now = *by_row[row][stack]->now;
+        out_.add(R"(<td>{}<td class="n">{}<td>{}<td class="n">{}<td>{}<td class="n">{})", verdict_badge(now.verdict),
+                 cell(now.step_ms, format_milliseconds), change_with_bounds(now, "speed"),
+                 cell(peak_bytes(now), format_bytes), change_with_bounds(now, "peak_memory"),
+                 cell(library_share(now), [](double share) { return fmt::format("{:.0f}%", 100 * share); }));
+      }
+    }
+    out_.add(
+        R"(</table></div><p class="dim">A change above 0 is worse. In brackets is its interval, or the smallest change that would have shown.</p>)");
+  }
+
+  void history() {
+    const std::vector<StoredRun>& runs = report_.sources.runs;
+    if (runs.size() < 2 && report_.sources.set_aside.empty()) return;
+    out_.add("<h2>History</h2>");
+    if (report_.changes.empty())
+      out_.add("<p>No lasting change shows in these {} runs. One needs three runs on either side of it.</p>",
+               runs.size());
+    if (!report_.changes.empty())
+      out_.add(R"(<div class="scroll"><table><tr><th>From<th>Case<th>Change<th>What else changed)");
+    for (const Change& change : report_.changes | std::views::reverse | std::views::take(kMostListed))
+      out_.add("<tr><td>{}<td>{}<td>{}<td>{}", change.date.substr(0, 10), change.title, change.summary,
+               fmt::to_string(fmt::join(change.also_changed, "; ")));
+    if (!report_.changes.empty()) out_.add("</table></div>");
+    if (report_.changes.size() > kMostListed)
+      out_.add("<p>These are the latest of {}; <kbd>trainsoak history</kbd> lists all.</p>", report_.changes.size());
+    out_.add(R"(<p class="runs">)");
+    for (const StoredRun& run : std::span(runs).last(std::min(runs.size(), kMostListed))) {
+      std::vector<std::string> failed;
+      for (const Case& each : run.result.cases) {
+        if (each.verdict == Verdict::fail && failed.size() < kMostOpen) failed.push_back(each.id);
+      }
+      out_.add(R"(<span class="{0}" title="{1}: {0} {2}">{3}</span>)", name_of(run.result.verdict),
+               format_date(run.started), fmt::to_string(fmt::join(failed, ", ")),
+               run.result.verdict == Verdict::pass ? "✓" : (run.result.verdict == Verdict::fail ? "✗" : "?"));
+    }
+    out_.add(R"(</p><p class="dim">A mark for each run, the oldest first.</p>)");
+    for (const SetAside& aside : report_.sources.set_aside)
+      out_.add("<p>The run of {} was set aside: {}</p>", aside.started, without_paths(aside.reason));
+  }
+
+  void details() {
+    if (report_.cases.empty()) return;
+    // History holds its own copies of the cases, so they are matched by name.
+    std::map<std::array<std::string, 4>, std::vector<const Track*>> tracks;
+    for (const Track& track : report_.tracks) {
+      const Case& last = *track.sightings.back().measured;
+      tracks[{last.id, last.stack.label, last.host, last.device}].push_back(&track);
+    }
+    std::vector<const ReportedCase*> worst_first;
+    for (const ReportedCase& each : report_.cases) worst_first.push_back(&each);
+    std::ranges::stable_sort(worst_first, std::greater(), [](const ReportedCase* each) { return each->now->verdict; });
+    out_.add("<h2>Case by case</h2>");
+    for (size_t count = 0; const ReportedCase* each : worst_first) {
+      if (out_.text().size() > kMostDetailBytes) {
+        out_.add("<p>The other {} cases are left out, to keep the page small.</p>", worst_first.size() - count);
+        break;
+      }
+      const Case& now = *each->now;
+      const bool is_open = count == 0 || (count < kMostOpen && now.verdict > Verdict::pass);
+      ++count;
+      // A link to something inside a closed section opens it.
+      out_.add(R"(<details{}><summary>{} {}</summary><div id="case{}">{}</div></details>)", is_open ? " open" : "",
+               verdict_badge(now.verdict), each->title, each - report_.cases.data(),
+               case_details(*each, tracks[{now.id, now.stack.label, now.host, now.device}]));
+    }
+  }
+
+  void environment() {
+    std::set<std::array<std::string, 5>> places;
+    for (const ReportedCase& each : report_.cases) {
+      const Case& now = *each.now;
+      if (now.hardware.model.empty()) continue;
+      std::string hardware = now.hardware.model;
+      if (now.hardware.memory_bytes) hardware += ", " + cell(now.hardware.memory_bytes, format_bytes);
+      if (now.settings.threads) hardware += fmt::format(", {} threads", *now.settings.threads);
+      places.insert({now.host + " " + now.device, hardware, now.stack.label,
+                     describe(now.stack.libraries) + (now.stack.driver ? ", driver " + *now.stack.driver : ""),
+                     describe(now.math)});
+    }
+    if (places.empty()) return;
+    out_.add(
+        R"(<h2>Environment</h2><div class="scroll"><table class="wraps"><tr><th>Where<th>Hardware<th>Stack<th>Libraries<th>Settings)");
+    for (const auto& place : places)
+      out_.add("<tr><td>{}<td>{}<td>{}<td>{}<td>{}", place[0], place[1], place[2], place[3], place[4]);
+    out_.add("</table></div>");
+    const Build& build = report_.sources.latest.back().result.build;
+    if (!build.version.empty())
+      out_.add(R"(<p class="dim">Measured by trainsoak {} ({}), built with {}.</p>)", build.version, build.commit,
+               build.compiler);
+  }
+
+  const Report& report_;
+  Markup out_;
+};
+
+}  // namespace
+
+std::string html_report(const Report& report) { return Page(report).write(); }
+
+}  // namespace trainsoak

@@ -1,0 +1,80 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "bench/records/units.hpp"
+#include "bench/reports/report.hpp"
+
+namespace trainsoak {
+namespace {
+
+// GitHub takes 65,536 characters in a comment. Each part gets a share, and says when it has used that up.
+constexpr size_t kPartBytes = 18'000;
+
+// Nothing in it can start markup, a link or a mention.
+std::string as_text(std::string_view text) {
+  constexpr const char* kZeroWidthSpace = "&#8203;";
+  std::string safe;
+  for (const char letter : printable(text)) {
+    if ((letter == '/' && safe.ends_with(':')) || (letter == '.' && safe.ends_with("www"))) safe += kZeroWidthSpace;
+    if (std::string_view("<>&").find(letter) != std::string_view::npos) {
+      safe += letter == '&' ? "&amp;" : (letter == '<' ? "&lt;" : "&gt;");
+      continue;
+    }
+    if (std::string_view("\\`*_[]|~#$!").find(letter) != std::string_view::npos) safe += '\\';
+    safe += letter;
+    if (letter == '@' || letter == '#') safe += kZeroWidthSpace;
+  }
+  return safe;
+}
+
+const char* mark_of(Verdict verdict) { return std::array{"▫️", "✅", "⚠️", "❌"}.at(static_cast<size_t>(verdict)); }
+
+std::string part(const std::string& head, const std::vector<std::string>& lines) {
+  std::string text = lines.empty() ? "" : "\n" + head;
+  for (size_t count = 0; const std::string& line : lines) {
+    if (text.size() + line.size() > kPartBytes)
+      return text + fmt::format("\n{} more are left out.\n", lines.size() - count);
+    text += line + "\n";
+    ++count;
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string markdown_report(const Report& report) {
+  std::string text = fmt::format("## {} trainsoak: {} ({})\n\n{}\n", mark_of(report.verdict), name_of(report.verdict),
+                                 report.headline, report.period);
+  for (const std::string& gap : report.gaps | std::views::take(10)) text += fmt::format("\n{:.500}\n", as_text(gap));
+  std::vector<std::string> concerns;
+  for (const Concern& concern : report.concerns) {
+    concerns.push_back(fmt::format("- {} {}{}{}", mark_of(concern.verdict),
+                                   concern.subject != nullptr ? "**" + as_text(concern.subject->title) + "** " : "",
+                                   as_text(concern.text), concern.command ? "<br>" + as_text(*concern.command) : ""));
+  }
+  std::vector<ReportedCase> worst_first = report.cases;
+  std::ranges::stable_sort(worst_first, std::greater(), [](const ReportedCase& each) { return each.now->verdict; });
+  std::vector<std::string> rows;
+  for (const ReportedCase& each : worst_first) {
+    const Case& now = *each.now;
+    rows.push_back(fmt::format("| {} | {} {} | {} | {} | {} | {} |", as_text(each.title), mark_of(now.verdict),
+                               name_of(now.verdict), now.step_ms ? format_milliseconds(*now.step_ms) : "",
+                               change_with_bounds(now, "speed"),
+                               peak_bytes(now) ? format_bytes(static_cast<double>(*peak_bytes(now))) : "",
+                               change_with_bounds(now, "peak_memory")));
+  }
+  std::vector<std::string> changes;
+  for (const Change& change : std::views::reverse(report.changes)) {
+    changes.push_back(fmt::format("| {} | {} | {} | {} |", change.date.substr(0, 10), as_text(change.title),
+                                  change.summary, as_text(fmt::to_string(fmt::join(change.also_changed, "; ")))));
+  }
+  return text + part("### What to look at\n\n", concerns) +
+         part("### Cases\n\n| Case | Verdict | Step | Change | Peak memory | Change |\n|---|---|--:|---|--:|---|\n",
+              rows) +
+         part("### History\n\n| From | Case | Change | What else changed |\n|---|---|---|---|\n", changes);
+}
+
+}  // namespace trainsoak

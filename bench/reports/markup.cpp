@@ -1,0 +1,21 @@
+#include "bench/reports/markup.hpp"
+
+#include <boost/algorithm/string/replace.hpp>
+
+#include "bench/records/units.hpp"
+
+namespace trainsoak {
+
+std::string Markup::escaped(std::string_view text) {
+  std::string safe;
+  for (const char letter : printable(text)) {
+    const bool is_special = std::string_view("&<>\"'").find(letter) != std::string_view::npos;
+    is_special ? safe += fmt::format("&#{};", static_cast<int>(letter)) : safe += letter;
+  }
+  // XML has no place for these two.
+  for (const char* noncharacter : {"\xEF\xBF\xBE", "\xEF\xBF\xBF"})
+    boost::algorithm::replace_all(safe, noncharacter, "\xEF\xBF\xBD");
+  return safe;
+}
+
+}  // namespace trainsoak

@@ -1,0 +1,148 @@
+#include "bench/reports/report.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "bench/history/nights.hpp"
+#include "bench/records/dates.hpp"
+#include "bench/records/units.hpp"
+#include "bench/reports/terminal.hpp"
+#include "bench/store/files.hpp"
+#include "bench/verdicts/nodes.hpp"
+
+namespace trainsoak {
+namespace {
+
+constexpr double kRecentChangeDays = 14;
+
+// Takes each case from the newest run that has it, and gives the notes of the runs that it took from.
+std::vector<Note> gather_cases(Report& report) {
+  std::set<std::array<std::string, 4>> seen;
+  std::vector<Note> notes;
+  for (StoredRun& run : std::views::reverse(report.sources.latest)) {
+    run.result = publishable(std::move(run.result));
+    const std::vector<Case>& cases = run.result.cases;
+    const Baseline& baseline = report.baselines.emplace_back(report.sources.load_baseline(run.result));
+    std::map<std::array<std::string, 3>, const Case*> first_stack;
+    const size_t before = report.cases.size();
+    for (const Case& each : cases) {
+      const auto [first, is_first] = first_stack.try_emplace({each.id, each.host, each.device}, &each);
+      if (seen.insert({each.id, each.stack.label, each.host, each.device}).second)
+        report.cases.push_back({&each, is_first ? baseline.find(each) : first->second});
+    }
+    if (report.cases.size() == before && !cases.empty()) continue;
+    notes.insert(notes.end(), run.result.notes.begin(), run.result.notes.end());
+    if (!run.result.complete)
+      notes.push_back({Verdict::inconclusive, fmt::format("The run of {} did not finish", format_date(run.started))});
+  }
+  return notes;
+}
+
+void name_cases(Report& report) {
+  std::map<std::string, std::set<std::string>> hosts;
+  std::map<std::string, std::set<std::string>> devices;
+  for (const ReportedCase& each : report.cases) {
+    hosts[each.now->id].insert(each.now->host);
+    devices[each.now->id].insert(each.now->device);
+    if (std::ranges::count(report.stacks, each.now->stack.label) == 0) report.stacks.push_back(each.now->stack.label);
+  }
+  for (ReportedCase& each : report.cases) {
+    const Case& now = *each.now;
+    each.row = now.id + (hosts[now.id].size() > 1 ? " on " + now.host : "") +
+               (devices[now.id].size() > 1 ? " " + now.device : "");
+    each.title = each.row + (report.stacks.size() > 1 ? " [" + now.stack.label + "]" : "");
+  }
+}
+
+void gather_concerns(Report& report, std::vector<Note> notes) {
+  std::vector<const Case*> cases;
+  for (const ReportedCase& each : report.cases) {
+    const Case& now = *cases.emplace_back(each.now);
+    if (now.reason && now.status != Status::skipped)
+      report.concerns.push_back({now.verdict, &each, fmt::format("{}: {}", name_of(now.status), *now.reason)});
+    for (const Check& check : now.checks) {
+      if (check.verdict > Verdict::pass)
+        report.concerns.push_back(
+            {check.verdict, &each, fmt::format("{}: {}", check.name, check.summary), check.reproduce});
+    }
+  }
+  std::ranges::move(compare_nodes(cases), std::back_inserter(notes));
+  for (const std::string& trouble : report.sources.troubles)
+    notes.push_back({Verdict::skipped, "Left out: " + trouble});
+  const std::vector<StoredRun>& runs = report.sources.runs;
+  const double first_latest = report.sources.latest.empty() ? 0 : report.sources.latest.front().started;
+  const auto failed = std::ranges::count_if(
+      runs, [&](const StoredRun& run) { return run.result.verdict == Verdict::fail && run.started < first_latest; });
+  if (failed > 0)
+    notes.push_back(
+        {Verdict::skipped, fmt::format("Earlier runs that failed in this period: {} of {}", failed, runs.size())});
+  const auto worse = std::ranges::count_if(report.changes, [&](const Change& change) {
+    const double end = *parse_date(change.drifted_until.value_or(change.date));
+    return change.change_percent > 0 && end > runs.back().started - kRecentChangeDays * kSecondsInDay;
+  });
+  if (worse > 0)
+    notes.push_back({Verdict::skipped, fmt::format("Changes for the worse in the last {} days of the history: {}",
+                                                   kRecentChangeDays, worse)});
+  std::set<std::string> said;
+  for (const Note& note : notes) {
+    if (said.insert(note.summary).second) report.concerns.push_back({note.verdict, nullptr, note.summary});
+  }
+  std::ranges::stable_sort(report.concerns, std::greater(), &Concern::verdict);
+}
+
+void describe_period(Report& report) {
+  const std::vector<StoredRun>& runs = report.sources.runs;
+  const std::optional<double> since = report.sources.since;
+  if (runs.empty() && !since) return;
+  const double from = since ? *since : runs.front().started;
+  const double to = since ? *parse_date(utc_now()) : runs.back().started;
+  report.period = fmt::format("{}{} (UTC): {} {}", format_day(from),
+                              format_day(to) == format_day(from) ? "" : " to " + format_day(to), runs.size(),
+                              runs.size() == 1 ? "run" : "runs");
+  std::vector<double> starts;
+  std::map<std::string, std::set<double>> host_starts;
+  for (const StoredRun& run : runs) {
+    starts.push_back(run.started);
+    for (const Case& each : run.result.cases) host_starts[each.host].insert(run.started);
+  }
+  const std::vector<std::string> missing = missing_nights(starts, from, to);
+  if (!missing.empty()) report.gaps.push_back(fmt::format("Missing nights: {}", fmt::join(missing, ", ")));
+  for (const auto& [host, own] : host_starts) {
+    // A host that is there on only a few nights is one of a pool.
+    const std::vector<std::string> lacking = missing_nights({own.begin(), own.end()}, from, to);
+    if (host_starts.size() > 1 && lacking != missing && !lacking.empty() &&
+        static_cast<double>(own.size()) > (to - from) / kSecondsInDay / 2)
+      report.gaps.push_back(fmt::format("Missing nights of {}: {}", host, fmt::join(lacking, ", ")));
+  }
+}
+
+}  // namespace
+
+Report::Report(ReportSources given)
+    : sources(std::move(given)), tracks(find_tracks(sources.runs)), changes(changes_in(tracks)) {
+  std::vector<Note> notes = gather_cases(*this);
+  name_cases(*this);
+  gather_concerns(*this, std::move(notes));
+  describe_period(*this);
+  std::vector<Verdict> verdicts;
+  for (const ReportedCase& each : cases) verdicts.push_back(each.now->verdict);
+  headline = count_verdicts(verdicts);
+  if (std::ranges::any_of(verdicts, [](Verdict each) { return each != Verdict::skipped; }))
+    verdict = std::ranges::max(verdicts);
+  if (!concerns.empty()) verdict = std::max(verdict, concerns.front().verdict);
+}
+
+std::string change_with_bounds(const Case& judged, const char* check_name) {
+  const Check* const check = find_check(judged, check_name);
+  if (check == nullptr || !check->change_percent) return "";
+  const std::string change = fmt::format("{:+.1f}%", *check->change_percent);
+  if (check->interval_low && check->interval_high)
+    return fmt::format("{} ({:+.1f} to {:+.1f})", change, *check->interval_low, *check->interval_high);
+  return check->detectable_percent ? fmt::format("{} (could see {:.0f}%)", change, *check->detectable_percent) : change;
+}
+
+}  // namespace trainsoak

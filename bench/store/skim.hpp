@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+
+#include "bench/records/result.hpp"
+
+namespace trainsoak {
+
+struct StoredRun {
+  std::filesystem::path path{};
+  Result result{};
+  double started = 0;  // seconds since 1970
+};
+
+struct StoredRuns {
+  std::vector<StoredRun> runs{};        // oldest first
+  std::vector<std::string> troubles{};  // why a file could not be read
+};
+
+// A result, or Google Benchmark's JSON as one. Throws InputError.
+StoredRun load_run(const std::filesystem::path& path);
+
+// The same for many files, on all cores, and without their bulk: series, layers, the build ids of libraries that are
+// not under test, and the checks of cases that did not fail.
+StoredRuns skim_runs(const std::vector<std::filesystem::path>& files);
+
+}  // namespace trainsoak

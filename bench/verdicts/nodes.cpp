@@ -1,0 +1,102 @@
+#include "bench/verdicts/nodes.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "bench/records/units.hpp"
+#include "bench/verdicts/comparison.hpp"
+
+namespace trainsoak {
+namespace {
+
+using Like = std::vector<const Case*>;
+
+std::string node_of(const Case& each) { return each.device == "cpu" ? each.host : each.host + " " + each.device; }
+
+std::vector<Like> likes_among(const std::vector<const Case*>& cases) {
+  std::map<std::string, std::vector<Like>> by_id;
+  for (const Case* each : cases) {
+    if (each->status != Status::ok || is_foreign(*each)) continue;
+    std::vector<Like>& likes = by_id[each->id];
+    const auto like = std::ranges::find_if(likes, [&](const Like& others) {
+      const Case& other = *others.front();
+      return same_hardware(other.hardware, each->hardware) && other.settings == each->settings &&
+             other.seed == each->seed && other.stack.label == each->stack.label &&
+             other.stack.libraries == each->stack.libraries && other.stack.driver == each->stack.driver &&
+             other.math == each->math;
+    });
+    (like == likes.end() ? likes.emplace_back() : *like).push_back(each);
+  }
+  std::vector<Like> all;
+  for (auto& [id, likes] : by_id)
+    std::ranges::copy_if(likes, std::back_inserter(all), [](const Like& like) { return like.size() > 1; });
+  return all;
+}
+
+// One measurement on each node cannot be repeated, so a slow one is named and fails nothing.
+void note_slow_nodes(const std::vector<Like>& likes, std::vector<Note>& notes) {
+  constexpr double kSlow = 0.1;
+  std::map<std::string, std::vector<double>> slowdowns;
+  for (const Like& like : likes) {
+    std::vector<double> times;
+    for (const Case* each : like) {
+      if (each->step_ms) times.push_back(*each->step_ms);
+    }
+    if (times.size() < like.size()) continue;
+    std::ranges::sort(times);
+    for (const Case* each : like)
+      slowdowns[node_of(*each)].push_back(std::log(*each->step_ms / times[(times.size() - 1) / 2]));
+  }
+  for (const auto& [node, logs] : slowdowns) {
+    const auto slow_cases = std::ranges::count_if(logs, [](double log) { return log > kSlow; });
+    if (median(logs) <= kSlow) continue;
+    notes.push_back({Verdict::skipped, fmt::format("{} is {} than its like, and over 10% slower in {} of {} cases",
+                                                   node, format_slowdown(median(logs)), slow_cases, logs.size())});
+  }
+}
+
+void note_other_bits(const std::vector<Like>& likes, std::vector<Note>& notes) {
+  std::map<std::pair<Verdict, std::string>, std::set<std::string>> cases_by_culprit;
+  for (const Like& like : likes) {
+    std::map<std::string, std::vector<std::string>> nodes_by_hash;
+    size_t nodes = 0;
+    for (const Case* each : like) {
+      // An autotuner may rightly choose another engine on each node.
+      if (!each->state_hash || each->settings.autotune.value_or(false)) continue;
+      nodes_by_hash[*each->state_hash].push_back(node_of(*each));
+      ++nodes;
+    }
+    if (nodes_by_hash.size() < 2) continue;
+    const bool has_majority =
+        std::ranges::any_of(nodes_by_hash, [&](const auto& each) { return 2 * each.second.size() > nodes; });
+    for (const auto& [hash, holders] : nodes_by_hash) {
+      if (2 * holders.size() > nodes) continue;
+      for (const std::string& node : holders)
+        cases_by_culprit[{has_majority ? Verdict::fail : Verdict::inconclusive, node}].insert(like.front()->id);
+    }
+  }
+  for (const auto& [culprit, ids] : cases_by_culprit) {
+    notes.push_back(
+        {culprit.first,
+         fmt::format("The bits of {} differ from {} after the same steps, in {}", culprit.second,
+                     culprit.first == Verdict::fail ? "those of most of its like"
+                                                    : "those of its like, with no majority to say which is right,",
+                     fmt::join(ids, ", "))});
+  }
+}
+
+}  // namespace
+
+std::vector<Note> compare_nodes(const std::vector<const Case*>& cases) {
+  const std::vector<Like> likes = likes_among(cases);
+  std::vector<Note> notes;
+  note_slow_nodes(likes, notes);
+  note_other_bits(likes, notes);
+  return notes;
+}
+
+}  // namespace trainsoak

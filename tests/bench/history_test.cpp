@@ -1,0 +1,120 @@
+#include "bench/history/history.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "bench/history/nights.hpp"
+#include "bench/records/dates.hpp"
+#include "bench/store/files.hpp"
+#include "bench/verdicts/nodes.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace trainsoak::testing {
+namespace {
+
+constexpr int kNights = 60;
+using Level = std::function<double(int series, int night)>;
+
+// Each series has 2% noise and two stray nights that are 10% to 50% off.
+std::vector<StoredRun> store_of(int count, std::mt19937& random, const Level& level) {
+  std::vector<StoredRun> runs(kNights);
+  std::normal_distribution<double> noise(1, 0.02);
+  for (int series = 0; series < count; ++series) {
+    const std::array strays{random() % kNights, random() % kNights};
+    for (int night = 0; night < kNights; ++night) {
+      const double stray = std::ranges::count(strays, night) > 0 ? std::uniform_real_distribution(1.1, 1.5)(random) : 1;
+      runs[night].started = night * kSecondsInDay;
+      runs[night].result.cases.push_back(
+          {.id = std::to_string(series), .step_ms = level(series, night) * noise(random) * stray});
+    }
+  }
+  return runs;
+}
+
+TEST(History, DatesAStepOfFivePercent) {
+  std::mt19937 random(1);
+  const auto night_of = [](int series) { return 10 + series % 41; };
+  int right = 0;
+  for (int store = 0; store < 10; ++store) {
+    const std::vector<StoredRun> runs =
+        store_of(100, random, [&](int series, int night) { return night >= night_of(series) ? 1.05 : 1; });
+    for (const Track& track : find_tracks(runs))
+      right += track.shifts.size() == 1 &&
+                       std::abs(static_cast<int>(track.shifts[0].first) - night_of(std::stoi(track.title))) <= 2
+                   ? 1
+                   : 0;
+  }
+  fmt::print("Dated within two nights: {} of 1000\n", right);
+  EXPECT_GE(right, 900);
+}
+
+TEST(History, FlatStoresRaiseFewAlarms) {
+  std::mt19937 random(2);
+  int alarmed = 0;
+  for (int store = 0; store < 200; ++store) {
+    const std::vector<StoredRun> runs = store_of(100, random, [](int, int) { return 1; });
+    alarmed += changes_in(find_tracks(runs)).empty() ? 0 : 1;
+  }
+  fmt::print("Stores with an alarm: {} of 200\n", alarmed);
+  EXPECT_LT(alarmed, 10);
+}
+
+TEST(History, FindsADriftTooSlowForAnyNight) {
+  std::mt19937 random(3);
+  const std::vector<StoredRun> runs = store_of(100, random, [](int, int night) { return 1 + 0.002 * night; });
+  int drifts = 0;
+  for (const Change& change : changes_in(find_tracks(runs)))
+    drifts += change.drifted_until && std::abs(change.change_percent - 11) < 4 ? 1 : 0;
+  fmt::print("Drifts found: {} of 100\n", drifts);
+  EXPECT_GE(drifts, 80);
+}
+
+TEST(History, AnExactFigureChangesAfterThreeNightsAndMayChangeBack) {
+  const auto shifts = [](const std::vector<double>& logs) { return find_shifts(logs, 1e-3, 0.01); };
+  EXPECT_TRUE(shifts({0, 0, 0, 0, 0, 0, 0, 1, 1}).empty());
+  EXPECT_TRUE(shifts({1, 0, 0, 0, 1, 0, 0, 0, 0}).empty());
+  EXPECT_EQ(shifts({0, 0, 0, 0, 0, 0, 1, 1, 1}).at(0).first, 6U);
+  const std::vector<Shift> bump = shifts({0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 0, 0, 0, 0, 0});
+  ASSERT_EQ(bump.size(), 2U);
+  EXPECT_EQ(bump[1].first, 10U);
+}
+
+TEST(History, AStartNearMidnightIsNoMissingNight) {
+  std::vector<double> starts;
+  for (const char* date : {"2026-03-01T23:58", "2026-03-03T00:03", "2026-03-03T23:57", "2026-03-06T23:55"})
+    starts.push_back(*parse_date(date));
+  EXPECT_EQ(missing_nights(starts, starts.front(), starts.back()),
+            std::vector<std::string>{"2026-03-04 to 2026-03-05"});
+}
+
+TEST(History, SkimmingGivesTheFiguresOfTheWholeResult) {
+  const std::filesystem::path path = TRAINSOAK_SOURCE "/tests/data/result-v1.json";
+  Result whole = load_result(path);
+  Result skimmed = skim_runs({path}).runs.at(0).result;
+  for (Result* result : {&whole, &skimmed}) {
+    for (Case& each : result->cases) {
+      each.series = {};
+      each.layers = {};
+      each.memory.phases = {};
+      each.stack.files = {};
+      if (each.verdict != Verdict::fail) each.checks = {};
+    }
+  }
+  EXPECT_EQ(to_json(skimmed), to_json(whole));
+}
+
+TEST(Nodes, OnlyTheLikeAreComparedAndATieBlamesNobody) {
+  const Case a{.host = "a", .device = "cpu", .state_hash = "1", .step_ms = 1};
+  const Case b{.host = "b", .device = "cpu", .state_hash = "2", .step_ms = 1.05};
+  const Case other{.host = "c", .device = "cpu", .hardware = {"another"}, .state_hash = "3", .step_ms = 9};
+  EXPECT_TRUE(compare_nodes({&a, &other}).empty());
+  const std::vector<Note> notes = compare_nodes({&a, &b, &other});
+  ASSERT_EQ(notes.size(), 2U);
+  EXPECT_EQ(notes[0].verdict, Verdict::inconclusive);
+}
+
+}  // namespace
+}  // namespace trainsoak::testing

@@ -1,0 +1,186 @@
+#include <algorithm>
+
+#include "bench/records/dates.hpp"
+#include "tests/tools/command.hpp"
+
+namespace trainsoak::testing {
+namespace {
+
+using Suites = Command;
+
+TEST_F(Suites, AFileGivesCasesLimitsAndTolerances) {
+  scratch_.write("mine/suite.json",
+                 R"({"workloads": ["../tiny.json"], "steps": 200, "tolerances": {"peak_memory": "90%", "speed": "900%"},
+      "groups": [{"scenarios": ["steady", "infer"]}, {"scenarios": "refit", "memory_limit": "1MiB"}, {"device": "cuda", "workloads": "resnet50"}]})");
+  EXPECT_EQ(shell("trainsoak run mine/suite.json --dry-run --duration 1h && ! test -e results"), 0);
+  EXPECT_TRUE(has(printed_, "3 cases: about 3 h"));
+  EXPECT_EQ(judge("run mine/suite.json"), 1);
+  ASSERT_EQ(result_.cases.size(), 3U);
+  EXPECT_EQ(result_.cases[2].status, Status::out_of_memory);
+  ASSERT_EQ(shell("trainsoak baseline accept out.json"), 0);
+  judge("run mine/suite.json --scenario steady --inject peak=20%");
+  EXPECT_EQ(check("peak_memory").verdict, Verdict::pass);
+  EXPECT_GT(check("peak_memory").change_percent, 10);
+}
+
+TEST_F(Suites, TheNightlyTakesAboutAnHourOnEitherDevice) {
+  for (const char* device : {"cpu", "cuda"})
+    EXPECT_EQ(shell(fmt::format("trainsoak list nightly >copy.json; trainsoak run copy.json --dry-run --device {} | "
+                                "grep -E 'about (5|6)[0-9.]+ min'",
+                                device)),
+              0);
+}
+
+TEST_F(Suites, MistakesAreNamed) {
+  for (const auto& [text, message] : {std::pair{R"({"workloads": ["nope"]})", "workloads[0]"},
+                                      {R"({"workloads": "convnet", "duration": "soon"})", "duration"},
+                                      {R"({"workloads": "convnet", "tolerances": {"speed": 0.05}})", "percentage"},
+                                      {R"({"groups": [{"precision": "fp32"}]})", "precisions"}}) {
+    scratch_.write("bad.json", text);
+    EXPECT_EQ(judge("run bad.json"), 2);
+    EXPECT_TRUE(has(printed_, message));
+  }
+}
+
+TEST_F(Suites, ACaseThatIsGoneFromTheSuiteIsNoPassUntilAccepted) {
+  const auto write_suite = [&](const char* scenarios) {
+    scratch_.write(
+        "s.json",
+        fmt::format(
+            R"({{"workloads": "tiny.json", "steps": 4, "scenarios": [{}], "tolerances": {{"peak_memory": "50%"}}}})",
+            scenarios));
+  };
+  write_suite(R"("steady", "infer")");
+  ASSERT_EQ(shell("trainsoak run s.json --json first.json && trainsoak baseline accept first.json"), 0);
+  EXPECT_EQ(judge("run s.json --scenario steady"), 0);
+  write_suite(R"("steady")");
+  EXPECT_EQ(judge("run s.json"), 3);
+  EXPECT_TRUE(has(printed_, "had tiny/cpu/fp32/infer"));
+  EXPECT_EQ(shell("trainsoak compare first.json out.json"), 3);
+  EXPECT_EQ(shell("trainsoak baseline accept out.json && trainsoak run s.json"), 0);
+}
+
+TEST_F(Suites, AResumedRunKeepsWhatWasFinished) {
+  EXPECT_EQ(
+      shell("trainsoak run tiny.json --scenario steady,infer,reshape --duration 1s &\n"
+            "until ls results/runs/*.json; do sleep 0.05; done; kill -KILL $!; wait; cp results/runs/*.json cut.json\n"
+            "mkdir elsewhere; cd elsewhere; trainsoak run --resume --store ../results --json ../out.json"),
+      0);
+  result_ = load_result(scratch_ / "out.json");
+  const Result cut = load_result(scratch_ / "cut.json");
+  ASSERT_FALSE(cut.complete);
+  ASSERT_EQ(result_.cases.size(), 3U);
+  EXPECT_EQ(result_.cases[0].steps, cut.cases.at(0).steps);
+  EXPECT_EQ(result_files(scratch_ / "results/runs").size(), 1U);
+}
+
+TEST_F(Suites, GpusRunTogetherAndTheCpuAfterThem) {
+  ASSERT_EQ(shell("mkdir both; ln -s " TRAINSOAK_BUILD "/{libexec/trainsoak/*-cpu,tests/stand-in/*-cuda13} both"), 0);
+  EXPECT_EQ(judge("run tiny.json --duration 1s", fmt::format("{} TRAINSOAK_WORKERS=both STAND_IN_GPUS=2", kStandIn)),
+            0);
+  ASSERT_EQ(result_.cases.size(), 3U);
+  for (const std::string gpu : {"cuda:0", "cuda:1"}) {
+    EXPECT_LT(printed_.find(gpu + ": GPU"), printed_.find("pass"));
+    EXPECT_LT(printed_.find(gpu + " [1/1]"), printed_.find("cpu: "));
+  }
+  ASSERT_TRUE(result_.cases[0].state_hash);
+  EXPECT_EQ(result_.cases[0].state_hash, result_.cases[1].state_hash);
+}
+
+class Reports : public Command {
+ protected:
+  // Twenty nights but for the fifth, up to today. From the thirteenth a new driver makes steps 10% slower.
+  void fill_store() {
+    ASSERT_EQ(judge("run tiny.json --steps 3000 --inject heap-leak --no-report --store scrap"), 1);
+    for (int night = 0; night < 20; ++night) {
+      Result result = result_;
+      result.started = date_of(night);
+      Case& measured = result.cases.at(0);
+      measured.id = kHostile;
+      measured.step_ms = (night >= 12 ? 1.1 : 1) + 0.002 * (night % 3);
+      measured.stack.driver = night >= 12 ? "590.1" : "580.1";
+      if (night != 4) scratch_.write(fmt::format("results/runs/{:02}.json", night), to_json(result));
+    }
+  }
+
+  [[nodiscard]] std::string date_of(int night) const { return format_date(now_ - (19 - night) * kSecondsInDay); }
+  [[nodiscard]] std::string file(const std::string& name) const { return read_file(scratch_ / name, 16); }
+
+  static constexpr const char* kHostile = "=1+1 <script>alert(1)</script> | [x](http://y) @all \"&";
+  double now_ = *parse_date(utc_now()) - 60;
+};
+
+TEST_F(Reports, HistoryDatesAChangeAndSaysWhatElseChanged) {
+  fill_store();
+  EXPECT_EQ(shell("trainsoak history --json changes.json"), 0);
+  EXPECT_TRUE(has(file("changes.json"), fmt::format(R"("date": "{}")", date_of(12))));
+  EXPECT_TRUE(has(printed_, "driver 580.1 → 590.1"));
+  EXPECT_EQ(shell("echo '{' >results/runs/torn.json; trainsoak history --set-aside 12.json --reason 'a fan broke' && "
+                  "trainsoak history"),
+            0);
+  EXPECT_TRUE(has(printed_, date_of(13).substr(0, 10) + "  =1"));
+  EXPECT_TRUE(has(printed_, "a fan broke"));
+  EXPECT_TRUE(has(printed_, "torn.json"));
+  EXPECT_EQ(shell("trainsoak history results/runs/*.json"), 2);
+}
+
+TEST_F(Reports, HistoryReadsGoogleBenchmarkFiles) {
+  for (int day = 10; day < 22; ++day) {
+    scratch_.write(
+        fmt::format("old/{}.json", 40 - day),
+        fmt::format(
+            R"({{"context": {{"date": "2026-03-{}T02:00:00+01:00"}}, "benchmarks": [{{"name": "conv", "real_time": {}}}]}})",
+            day, day < 16 ? 100 : 150));
+  }
+  EXPECT_EQ(shell("trainsoak history old --json - && trainsoak report old/*.json --markdown -"), 0);
+  EXPECT_TRUE(has(printed_, R"("date": "2026-03-16T01:00:00Z")"));
+  EXPECT_TRUE(has(printed_, "+50.0% (100 ns → 150 ns)"));
+}
+
+TEST_F(Reports, NamesStayTextAndProgramsStayPrivate) {
+  fill_store();
+  shell("trainsoak watch --name secret-model -- sleep 0.1");
+  ASSERT_EQ(shell("trainsoak report --since 17d --html r.html --markdown r.md --junit r.xml --csv r.csv"), 0);
+  for (const char* name : {"r.html", "r.md", "r.xml"}) EXPECT_FALSE(has(file(name), "<script")) << name;
+  for (const char* name : {"r.html", "r.md", "r.xml", "r.csv"}) {
+    EXPECT_FALSE(has(file(name), "secret-model")) << name;
+    EXPECT_FALSE(has(file(name), scratch_.path())) << name;
+  }
+  EXPECT_TRUE(has(file("r.csv"), "\n\"'=1+1 <script>"));
+  EXPECT_TRUE(has(file("r.md"), R"(\| \[x\](http:&#8203;//y) @&#8203;all)"));
+  EXPECT_TRUE(has(file("r.md"), "Missing nights: " + date_of(4).substr(0, 10) + "\n"));
+  EXPECT_TRUE(has(file("r.md"), "16 runs"));
+  EXPECT_TRUE(has(file("r.xml"), R"(tests="1" failures="1")"));
+  EXPECT_EQ(shell("trainsoak report --include-watch --csv - | grep secret-model"), 0);
+  EXPECT_EQ(shell("trainsoak report results/runs/00.json --html results/runs/00.json"), 2);
+}
+
+TEST_F(Reports, AnEmptyStoreIsNoPass) {
+  EXPECT_EQ(shell("trainsoak report --since 3d --markdown - && trainsoak history"), 0);
+  EXPECT_TRUE(has(printed_, "inconclusive (nothing ran)"));
+  EXPECT_TRUE(has(printed_, "Missing nights"));
+}
+
+TEST_F(Reports, ThePageOfARunShowsWholeOnAPhoneInChromium) {
+  fill_store();
+  ASSERT_EQ(shell("trainsoak run tiny.json --steps 3000 --inject heap-leak | sed -n 's/^Report: //p' | xargs -I{} cp "
+                  "{} page.html"),
+            0);
+  EXPECT_TRUE(has(file("page.html"), "fitted leak"));
+  if (shell("type -P chromium") != 0) GTEST_SKIP() << "chromium is not installed";
+  // The page has no script. This frame round it has, to say what the browser made of it.
+  scratch_.write("frame.html",
+                 R"html(<iframe src="page.html" width="375" height="667" sandbox="allow-same-origin" onload="
+      const page = this.contentDocument, chart = page.querySelector('svg').getBoundingClientRect();
+      document.title = ['overflow', page.documentElement.scrollWidth > 375, 'chart', chart.width > 280,
+          'first', page.querySelector('.findings li').getBoundingClientRect().top < 667,
+          'fetched', this.contentWindow.performance.getEntriesByType('resource').length].join(' ')"></iframe>)html");
+  EXPECT_EQ(shell("chromium --headless --no-sandbox --user-data-dir=profile --allow-file-access-from-files "
+                  "--disable-background-networking "
+                  "--host-resolver-rules='MAP * ~NOTFOUND' --dump-dom frame.html"),
+            0);
+  EXPECT_TRUE(has(printed_, "<title>overflow false chart true first true fetched 0<"));
+}
+
+}  // namespace
+}  // namespace trainsoak::testing

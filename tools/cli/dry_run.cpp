@@ -1,0 +1,46 @@
+#include <fmt/format.h>
+
+#include <set>
+
+#include "bench/records/units.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/output.hpp"
+
+namespace trainsoak::cli {
+
+int list_cases(const Options& options, const CaseLists& lists) {
+  // A device that was asked for is listed even where it is absent, as on a cluster's login node.
+  std::set<std::string> backends;
+  for (const std::string& device : options.devices.devices) backends.insert(device.substr(0, device.find(':')));
+  if (backends.empty()) {
+    Result unused;
+    ProgressLine progress;
+    for (const Lineup& lineup : find_devices(options.devices, unused, progress).lineups)
+      backends.insert(lineup.front().backend);
+  }
+  const size_t stacks = options.devices.stacks.size();
+  std::vector<std::vector<std::string>> rows{{"case", "batch", "soak", "timeout", "memory limit"}};
+  double seconds = 0;
+  size_t untimed = 0;
+  for (const std::string& backend : backends) {
+    for (const CaseSpec& spec : lists.at(backend)) {
+      const Limits limits = spec.limits_under(options.limits);
+      rows.push_back({spec.id(backend), std::to_string(spec.job.batch),
+                      spec.steps ? fmt::format("{} steps", *spec.steps) : format_seconds(spec.seconds),
+                      limits.timeout_seconds ? format_seconds(*limits.timeout_seconds) : "",
+                      limits.memory_bytes ? format_bytes(static_cast<double>(*limits.memory_bytes)) : ""});
+      seconds += expected_seconds(spec, stacks).value_or(0);
+      untimed += spec.steps ? 1 : 0;
+    }
+  }
+  print_table(stdout, rows, {1, 2, 3, 4});
+  std::string total =
+      fmt::format("{} cases{}", rows.size() - 1, stacks > 1 ? fmt::format(" on each of {} stacks", stacks) : "");
+  if (seconds > 0)
+    total += fmt::format(": about {} on one host, whose GPUs run at the same time", format_seconds(seconds));
+  if (untimed > 0) total += fmt::format("; the time of the {} that count steps is not known", untimed);
+  print_line(stdout, total + ".");
+  return rows.size() > 1 ? 0 : 3;
+}
+
+}  // namespace trainsoak::cli

@@ -34,6 +34,7 @@ class TimeReader {
   TimeReader(char separator, std::optional<double> unit) : numbers_(separator), unit_(unit) {}
 
   std::optional<double> read(std::string_view cell);
+  [[nodiscard]] bool has_read_numbers() const { return unit_.has_value(); }
   [[nodiscard]] const NumberReader& numbers() const { return numbers_; }
 
  private:

@@ -4,11 +4,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/predicate.hpp>
 #include <cmath>
 #include <map>
 
 #include "bench/logs/cells.hpp"
 #include "bench/records/csv.hpp"
+#include "bench/records/dates.hpp"
 #include "layers/input.hpp"
 
 namespace trainsoak {
@@ -51,6 +53,7 @@ class Reader {
                       "or with commas between cells",
                       source_, *doubtful, field.column.name));
     }
+    undo_serial_dates();
     if (passed_over_ > 0)
       log_.remarks.push_back(
           fmt::format("Lines that are not rows were passed over: {}, from line {}", passed_over_, first_passed_over_));
@@ -146,6 +149,20 @@ class Reader {
                          column.holds_memory() ? &memory++->bytes : singles.extract(column.role).mapped()});
       if (column.role == Role::time) time_.emplace(separator_, column.unit);
     }
+  }
+
+  // A spreadsheet may save a date as days since 1900. As seconds, those would be hundreds of rows in each.
+  void undo_serial_dates() {
+    std::vector<double>& times = log_.seconds;
+    const auto clock = std::ranges::find(fields_, Role::time, [](const Field& field) { return field.column.role; });
+    if (clock == fields_.end() || clock->column.unit || !(times.front() > 40'000 && times.front() < 80'000) ||
+        !time_->has_read_numbers())
+      return;
+    const double gap = std::abs(times.back() - times.front()) / static_cast<double>(times.size());
+    if (gap >= 0.005 && !boost::algorithm::icontains(clock->column.name, "date")) return;
+    for (double& time : times) time *= kSecondsInDay;
+    log_.remarks.emplace_back(
+        "The times were taken as a spreadsheet's days; if they are seconds, name the column time_s");
   }
 
   double read_cell(Field& field, std::string_view cell) {

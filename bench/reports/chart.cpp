@@ -55,9 +55,10 @@ Points thinned(const Points& points) {
   return kept;
 }
 
-std::string tick_label(double value) {
-  if (std::abs(value) >= 1e6) return fmt::format("{:.4g}M", value / 1e6);
-  return std::abs(value) >= 1e4 ? fmt::format("{:.4g}k", value / 1e3) : fmt::format("{:.4g}", value + 0.0);
+// All of an axis's labels follow its `largest`.
+std::string tick_label(double value, double largest) {
+  if (largest >= 1e6) return fmt::format("{:.4g}M", value / 1e6);
+  return largest >= 1e4 ? fmt::format("{:.4g}k", value / 1e3) : fmt::format("{:.4g}", value + 0.0);
 }
 
 class Drawing {
@@ -106,13 +107,13 @@ class Drawing {
     Markup out;
     for (const double y : y_.ticks(unit_)) {
       out.add(R"(<path class="grid" d="M{} {:.0f}H{}"/><text class="y" x="{}" y="{:.0f}">{}</text>)", kLeft, up(y),
-              kRight, kLeft - 5, up(y) + 4, tick_label(y / unit_));
+              kRight, kLeft - 5, up(y) + 4, tick_label(y / unit_, y_.high / unit_));
     }
     const bool has_dates = chart_.x_scale == Chart::Scale::dates;
     const double span = x_.high - x_.low;
     const bool in_days = has_dates && span > 2 * kSecondsInDay;
     for (const double x : has_dates ? x_.ticks(in_days ? kSecondsInDay : (span > 7200 ? 3600 : 60), 1) : x_.ticks(1)) {
-      const std::string label = !has_dates ? tick_label(x)
+      const std::string label = !has_dates ? tick_label(x, x_.high)
                                            : (in_days ? format_day(x).substr(span > 300 * kSecondsInDay ? 0 : 5, 7)
                                                       : format_date(x).substr(11, 5));
       out.add(R"(<path class="axis" d="M{0:.0f} {1}v4"/><text x="{0:.0f}" y="{2}">{3}</text>)", across(x), kBottom,

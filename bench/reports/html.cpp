@@ -9,6 +9,7 @@
 #include "bench/reports/html_case.hpp"
 #include "bench/runs/devices.hpp"
 #include "bench/suites/built_in.hpp"
+#include "bench/sweeps/benchmark_json.hpp"
 
 namespace trainsoak {
 namespace {
@@ -112,6 +113,20 @@ class Page {
         R"(</table></div><p class="dim">A change above 0 is worse. In brackets is its interval, or the smallest change that would have shown.</p>)");
   }
 
+  void run_marks(const std::vector<StoredRun>& runs) {
+    out_.add(R"(<p class="runs">)");
+    for (const StoredRun& run : std::span(runs).last(std::min(runs.size(), kMostListed))) {
+      std::vector<std::string> failed;
+      for (const Case& each : run.result.cases) {
+        if (each.verdict == Verdict::fail && failed.size() < kMostOpen) failed.push_back(each.id);
+      }
+      out_.add(R"(<span class="{0}" title="{1}: {0} {2}">{3}</span>)", name_of(run.result.verdict),
+               format_date(run.started), fmt::to_string(fmt::join(failed, ", ")),
+               run.result.verdict == Verdict::pass ? "✓" : (run.result.verdict == Verdict::fail ? "✗" : "?"));
+    }
+    out_.add(R"(</p><p class="dim">A mark for each run, the oldest first.</p>)");
+  }
+
   void history() {
     const std::vector<StoredRun>& runs = report_.sources.runs;
     if (runs.size() < 2 && report_.sources.set_aside.empty()) return;
@@ -127,17 +142,7 @@ class Page {
     if (!report_.changes.empty()) out_.add("</table></div>");
     if (report_.changes.size() > kMostListed)
       out_.add("<p>These are the latest of {}; <kbd>trainsoak history</kbd> lists all.</p>", report_.changes.size());
-    out_.add(R"(<p class="runs">)");
-    for (const StoredRun& run : std::span(runs).last(std::min(runs.size(), kMostListed))) {
-      std::vector<std::string> failed;
-      for (const Case& each : run.result.cases) {
-        if (each.verdict == Verdict::fail && failed.size() < kMostOpen) failed.push_back(each.id);
-      }
-      out_.add(R"(<span class="{0}" title="{1}: {0} {2}">{3}</span>)", name_of(run.result.verdict),
-               format_date(run.started), fmt::to_string(fmt::join(failed, ", ")),
-               run.result.verdict == Verdict::pass ? "✓" : (run.result.verdict == Verdict::fail ? "✗" : "?"));
-    }
-    out_.add(R"(</p><p class="dim">A mark for each run, the oldest first.</p>)");
+    if (!runs.empty() && runs.back().result.command != kBenchmarkCommand) run_marks(runs);
     for (const SetAside& aside : report_.sources.set_aside)
       out_.add("<p>The run of {} was set aside: {}</p>", aside.started, without_paths(aside.reason));
   }

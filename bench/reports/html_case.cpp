@@ -85,12 +85,18 @@ Markup run_charts(const ReportedCase& reported) {
 }
 
 Markup history_chart(const Track& track) {
+  if (track.sightings.size() < 3) return {};
   const std::string_view name = track.metric->name;
-  Chart chart{fmt::format("History: {}", track.metric->title), "start of the run, UTC",
-              name.ends_with("_ms") ? "ms" : "s", Chart::Scale::dates};
+  Chart chart{fmt::format("History: {}", track.metric->title), "start of the run, UTC", "s", Chart::Scale::dates};
+  double scale = 1;
   if (name.ends_with("_bytes")) chart.y_scale = Chart::Scale::bytes;
+  if (name.ends_with("_ms")) {
+    const double ms = track.sightings.back().value;
+    std::tie(scale, chart.unit) =
+        ms < 1e-3 ? std::pair(1e6, "ns") : (ms < 0.1 ? std::pair(1e3, "µs") : std::pair(1.0, "ms"));
+  }
   Curve& curve = chart.curves.emplace_back();
-  for (const Sighting& each : track.sightings) curve.points.emplace_back(each.run->started, each.value);
+  for (const Sighting& each : track.sightings) curve.points.emplace_back(each.run->started, each.value * scale);
   for (const Shift& shift : track.shifts) {
     const double date = track.sightings[shift.first].run->started;
     chart.marks.emplace_back(date,

@@ -136,7 +136,7 @@ std::optional<BenchmarkFile> read_benchmark_json(const std::string& text, const 
 }
 
 Result as_result(const BenchmarkFile& file) {
-  Result result{.command = "benchmark", .started = file.date, .complete = true};
+  Result result{.command = kBenchmarkCommand, .started = file.date, .complete = true};
   for (const std::string& name : file.names) {
     const BenchmarkRow& row = file.rows.at(name);
     Case& added = result.cases.emplace_back(Case{.id = name,

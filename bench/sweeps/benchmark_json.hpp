@@ -26,7 +26,8 @@ struct BenchmarkFile {
 // Empty if the text is JSON of another kind.
 std::optional<BenchmarkFile> read_benchmark_json(const std::string& text, const std::string& source);
 
-// For history and reports. It has no checks.
+// For history and reports. It has no checks, and this as its command.
+constexpr const char* kBenchmarkCommand = "benchmark";
 Result as_result(const BenchmarkFile& file);
 
 Result compare_benchmarks(const BenchmarkFile& base, const BenchmarkFile& now);

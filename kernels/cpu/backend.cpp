@@ -44,6 +44,14 @@ class CpuTarget final : public HostTarget {
     return products_.reorder_on_host(parameter, std::move(values), false);
   }
 
+  // The first touch of an arena's pages is a large model's longest wait before its first step.
+  void fill(std::byte* device, int64_t bytes, uint8_t value) override {
+    constexpr int64_t kPiece = 2 << 20;
+#pragma omp parallel for if (bytes > kPiece)
+    for (int64_t start = 0; start < bytes; start += kPiece)
+      HostTarget::fill(device + start, std::min(kPiece, bytes - start), value);
+  }
+
   // Adam's moments of idle weights decay into denormals, which would slow a long run by themselves.
   void attach_thread() override {
 #pragma omp parallel

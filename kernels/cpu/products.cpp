@@ -127,12 +127,18 @@ dnnl::primitive_desc describe_convolution(const Product& product, const Operands
 
 Products::Products(const CompileOptions& options) : options_(options) {}
 
-dnnl::primitive_desc Products::describe(const Product& product) const {
+dnnl::primitive_desc Products::describe(const Product& product) {
+  // A description takes milliseconds and half a megabyte, and deep networks repeat their layers.
+  const bool relu = product.relu && product.pass == Pass::forward;
+  const std::tuple key(full_description(product.shape), product.pass, product.bias != kNoTensor, relu,
+                       product.channels_first);
+  if (const auto known = descriptions_.find(key); known != descriptions_.end()) return known->second;
   try {
     const Operands operands(product, library_type(options_.precision));
-    const dnnl::primitive_attr attr = attributes(options_, product.relu && product.pass == Pass::forward);
-    return product.shape.is_fully_connected() ? describe_fully_connected(product.pass, operands, attr, engine_)
-                                              : describe_convolution(product, operands, attr, engine_);
+    const dnnl::primitive_attr attr = attributes(options_, relu);
+    return descriptions_[key] = product.shape.is_fully_connected()
+                                    ? describe_fully_connected(product.pass, operands, attr, engine_)
+                                    : describe_convolution(product, operands, attr, engine_);
   } catch (const dnnl::error& error) {
     throw_for(error.status, fmt::format("no {} pass for {}", name_of(product.pass), full_description(product.shape)));
   }

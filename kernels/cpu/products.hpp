@@ -28,7 +28,7 @@ class Products {
     BufferId buffer;
   };
 
-  [[nodiscard]] dnnl::primitive_desc describe(const Product& product) const;
+  dnnl::primitive_desc describe(const Product& product);
   BufferId weights_as(const dnnl::memory::desc& wanted, TensorId weights, Lowering& lowering);
   void emit_reorder(const Argument& from, const Argument& to, Lowering& lowering);
   void emit(const dnnl::primitive_desc_base& description, std::vector<Argument> arguments, Lowering& lowering);
@@ -37,6 +37,7 @@ class Products {
   dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream_{engine_};
   std::map<TensorId, Layouts> layouts_;
+  std::map<std::tuple<std::string, Pass, bool, bool, bool>, dnnl::primitive_desc> descriptions_;
 };
 
 }  // namespace trainsoak::cpu

@@ -8,7 +8,9 @@
 
 #include "bench/history/nights.hpp"
 #include "bench/records/dates.hpp"
+#include "bench/reports/report.hpp"
 #include "bench/store/files.hpp"
+#include "bench/suites/suite.hpp"
 #include "bench/verdicts/nodes.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -104,6 +106,34 @@ TEST(History, SkimmingGivesTheFiguresOfTheWholeResult) {
     }
   }
   EXPECT_EQ(to_json(skimmed), to_json(whole));
+}
+
+TEST(Readers, ADamagedSuiteOrResultGivesAValueOrAMessage) {
+  const Scratch scratch;
+  const std::array clean{text_named("nightly"), read_file(TRAINSOAK_SOURCE "/tests/data/result-v1.json", 1)};
+  std::mt19937 random(4);
+  std::array<int, 2> accepted{};
+  for (size_t trial = 0; trial < 600; ++trial) {
+    std::string text = clean.at(trial % 2);
+    text.at(random() % text.size()) = "019-.e\"[]{},:x "[random() % 15];
+    const std::string name = fmt::format("{}.json", trial);
+    scratch.write(name, text);
+    try {
+      if (trial % 2 == 0) {
+        load_suite(scratch / name);
+      } else {
+        const Report report(
+            {skim_runs({scratch / name}).runs, {load_run(scratch / name)}, {}, {}, {}, [](const Result&) {
+               return Baseline();
+             }});
+        EXPECT_TRUE(html_report(report).ends_with("</html>\n"));
+      }
+      ++accepted.at(trial % 2);
+    } catch (const InputError& error) {
+      EXPECT_TRUE(has(error.what(), name));
+    }
+  }
+  EXPECT_GT(std::ranges::min(accepted), 10);
 }
 
 TEST(Nodes, OnlyTheLikeAreComparedAndATieBlamesNobody) {

@@ -43,6 +43,8 @@ TEST(Logs, EveryWayOfSavingOneLeakGivesItsRate) {
              [](int i) { return fmt::format("{},\"{},{:03}\"", 1000 * i, 100 + 2048 * i / 1000, 2048 * i % 1000); }),
       log_of("time\tmemory_mib",
              [](int i) { return fmt::format("{}\t{}", 1.7e12 + 1000 * (299 - i), 1000 + 2 * (299 - i)); }),
+      log_of("timestamp,rss_mib",
+             [](int i) { return fmt::format("{:.8f},{}", 46087.4 + i / kSecondsInDay, 1000 + 2 * i); }),
       log_of("time,heap_bytes",
              [](int i) {
                return fmt::format("06/03/2026 {}:{}:{:02},{}", i < 120 ? 23 : 0, (58 + i / 60) % 60, i % 60,

@@ -46,6 +46,12 @@ std::vector<std::string> job_command(const Options& options) {
   return command;
 }
 
+bool chooses_nothing(const Options& options) {
+  Selection given = options.selection;
+  if (!std::exchange(given.names, {kQuickSuite}).empty() || options.slurm.is_used) return false;
+  return plan_hash(select_all_cases(given), options.devices) == plan_hash(select_all_cases({{kQuickSuite}}), {});
+}
+
 class Run {
  public:
   Run(const Options& options, CaseLists lists)
@@ -198,8 +204,8 @@ class Run {
 }  // namespace
 
 int run(const Options& given) {
-  const bool recalls = given.resumes && given.selection.names.empty() && !given.part_file;
-  Options options = recalls ? recall_command(given).value_or(given) : given;
+  Options options =
+      given.resumes && !given.part_file && chooses_nothing(given) ? recall_command(given).value_or(given) : given;
   if (options.selection.names.empty()) options.selection.names = {kQuickSuite};
   if (options.stack_arguments.empty()) use_stacks(suite_stacks(options.selection), options);
   // The processors of a shared GPU node are not the job's to judge.

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measure `trainsoak watch` on the PyTorch programs in programs.py. Run tools/test first, and nothing else meanwhile."""
+"""Measure `trainsoak watch` on the programs in programs.py. Run tools/test first, and nothing else meanwhile."""
 
 import argparse
 import functools

@@ -102,6 +102,17 @@ std::map<std::string, std::string> circumstances(const Sighting& sighting) {
   return facts;
 }
 
+// The log ratio of a control's time across the shift, within the sightings `from` to `to`.
+double control_change(const Sightings& sightings, const Shift& shift, size_t from, size_t to,
+                      std::optional<double> Case::* time) {
+  std::array<std::vector<double>, 2> sides;
+  for (size_t i = from; i <= to; ++i) {
+    const std::optional<double> ms = sightings[i].measured->*time;
+    if (ms > 0 && (i < shift.first || i >= shift.settled)) sides.at(i < shift.first ? 0 : 1).push_back(*ms);
+  }
+  return sides[0].empty() || sides[1].empty() ? 0 : std::log(median(sides[1]) / median(sides[0]));
+}
+
 // A date can be off by a night or two, so this looks that far to both sides.
 std::vector<std::string> also_changed(const Sightings& sightings, const Shift& shift) {
   constexpr size_t kSlack = 2;
@@ -126,18 +137,10 @@ std::vector<std::string> also_changed(const Sightings& sightings, const Shift& s
     if (old_stack.libraries == new_stack.libraries && old_stack.files.contains(file) && old_stack.files.at(file) != id)
       found.push_back("another build of " + file);
   }
-  const auto note_control = [&](std::optional<double> Case::* time, double wobble, const char* what) {
-    std::array<std::vector<double>, 2> sides;
-    for (size_t i = from; i <= to; ++i) {
-      const std::optional<double> ms = sightings[i].measured->*time;
-      if (ms > 0 && (i < shift.first || i >= shift.settled)) sides.at(i < shift.first ? 0 : 1).push_back(*ms);
-    }
-    const double change = sides[0].empty() || sides[1].empty() ? 0 : std::log(median(sides[1]) / median(sides[0]));
-    if (std::abs(change) > wobble)
-      found.push_back(fmt::format("the machine itself: {} {}", what, format_slowdown(change)));
-  };
-  note_control(&Case::control_ms, 0.03, "the control kernel is");
-  note_control(&Case::exchange_ms, 0.3, "its cores pass data");
+  if (const double change = control_change(sightings, shift, from, to, &Case::control_ms); std::abs(change) > 0.03)
+    found.push_back("the machine itself: the control kernel is " + format_slowdown(change));
+  if (const double change = control_change(sightings, shift, from, to, &Case::exchange_ms); std::abs(change) > 0.3)
+    found.push_back("the machine itself: its cores pass data " + format_slowdown(change));
   return found;
 }
 

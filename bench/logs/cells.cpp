@@ -28,7 +28,7 @@ std::string_view take_number(std::string_view cell, std::string& number) {
     if (gap == 0 && !is_digit(rest[0]) && !is_exponent &&
         std::string_view(".,+-").find(rest[0]) == std::string_view::npos)
       break;
-    if (gap == 0 && !(at == 0 && rest[0] == '+')) number += rest[0];
+    if (gap == 0 && (at > 0 || rest[0] != '+')) number += rest[0];
     at += std::max<size_t>(gap, 1);
   }
   return trimmed(cell.substr(at));

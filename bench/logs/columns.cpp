@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <vector>
 
 namespace trainsoak {
@@ -36,8 +37,8 @@ class Words {
   }
   template <class Lookup>
   [[nodiscard]] std::optional<double> unit(Lookup lookup) const {
-    for (auto word = words_.rbegin(); word != words_.rend(); ++word) {
-      if (const std::optional<double> found = lookup(*word)) return found;
+    for (const std::string& word : std::views::reverse(words_)) {
+      if (const std::optional<double> found = lookup(word)) return found;
     }
     return std::nullopt;
   }
@@ -106,7 +107,7 @@ LogColumn log_column(std::string_view header) {
   } else if (words.are_all({"epoch"})) {
     column.role = Role::epoch;
   } else if (words.are_all({"gpu", "device", "index", "idx", "id", "uuid", "pci", "bus", "serial"}) &&
-             !(words.has_any({"pci"}) && !(words.has_any({"bus"}) && words.has_any({"id"})))) {
+             (!words.has_any({"pci"}) || (words.has_any({"bus"}) && words.has_any({"id"})))) {
     column.role = Role::gpu;
   } else if (words.are_all({"pid", "rank", "local"})) {
     column.role = Role::process;

@@ -155,9 +155,9 @@ class Reader {
   void undo_serial_dates() {
     std::vector<double>& times = log_.seconds;
     const auto clock = std::ranges::find(fields_, Role::time, [](const Field& field) { return field.column.role; });
-    if (clock == fields_.end() || clock->column.unit || !(times.front() > 40'000 && times.front() < 80'000) ||
-        !time_->has_read_numbers())
-      return;
+    if (clock == fields_.end() || clock->column.unit || !time_->has_read_numbers()) return;
+    const bool fits_this_century = times.front() > 40'000 && times.front() < 80'000;
+    if (!fits_this_century) return;
     const double gap = std::abs(times.back() - times.front()) / static_cast<double>(times.size());
     if (gap >= 0.005 && !boost::algorithm::icontains(clock->column.name, "date")) return;
     for (double& time : times) time *= kSecondsInDay;
@@ -234,6 +234,7 @@ class Reader {
       if (std::string& number = numbers[columns_[place].role]; is_number && number.empty()) number = cell;
     }
     std::vector<std::string> parts;
+    parts.reserve(numbers.size());
     for (const auto& [role, number] : numbers)
       parts.push_back((role == Role::gpu ? "gpu" : "process") +
                       (number.empty() ? std::to_string(known->second) : number));

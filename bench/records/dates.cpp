@@ -14,7 +14,8 @@ namespace {
 // Takes up to `most` digits from the front; -1 if there are none.
 int take_digits(std::string_view& text, size_t most) {
   unsigned value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + std::min(most, text.size()), value);
+  const std::string_view front = text.substr(0, most);
+  const auto [end, error] = std::from_chars(front.data(), front.data() + front.size(), value);
   text.remove_prefix(end - text.data());
   return error == std::errc() ? static_cast<int>(value) : -1;
 }

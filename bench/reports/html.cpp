@@ -156,6 +156,7 @@ class Page {
       tracks[{last.id, last.stack.label, last.host, last.device}].push_back(&track);
     }
     std::vector<const ReportedCase*> worst_first;
+    worst_first.reserve(report_.cases.size());
     for (const ReportedCase& each : report_.cases) worst_first.push_back(&each);
     std::ranges::stable_sort(worst_first, std::greater(), [](const ReportedCase* each) { return each->now->verdict; });
     out_.add("<h2>Case by case</h2>");

@@ -129,6 +129,7 @@ Report::Report(ReportSources given)
   gather_concerns(*this, std::move(notes));
   describe_period(*this);
   std::vector<Verdict> verdicts;
+  verdicts.reserve(cases.size());
   for (const ReportedCase& each : cases) verdicts.push_back(each.now->verdict);
   headline = count_verdicts(verdicts);
   if (std::ranges::any_of(verdicts, [](Verdict each) { return each != Verdict::skipped; }))

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "bench/records/units.hpp"
 #include "bench/verdicts/leak_judge.hpp"
@@ -34,7 +35,7 @@ std::vector<std::string> memory_chart(const Case& judged) {
         fmt::format("{:>10} │", row == 0 ? format_bytes(low) : (row == kRows - 1 ? format_bytes(high) : ""));
     for (const double height : heights) {
       const double eighths = height < low ? 0 : 1 + (8 * kRows - 1) * (height - low) / (high - low);
-      line += kEighths.at(std::clamp(static_cast<int>(eighths + 0.5) - 8 * row, 0, 8));
+      line += kEighths.at(std::clamp(static_cast<int>(std::lround(eighths)) - 8 * row, 0, 8));
     }
     lines.push_back(line);
   }

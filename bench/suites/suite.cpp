@@ -64,7 +64,8 @@ double read_percent(const JsonField& field) {
   const std::string text = field.is_text() ? field.text() : "";
   double percent = 0;
   const std::string_view rest = std::from_chars(text.data(), text.data() + text.size(), percent).ptr;
-  if ((rest != "%" && rest != " %") || !(percent > 0 && percent <= 1000))
+  const bool is_in_range = percent > 0 && percent <= 1000;
+  if ((rest != "%" && rest != " %") || !is_in_range)
     field.fail(R"(must be a percentage from above 0 to 1000, in quotes, like "5%")");
   return percent;
 }
@@ -143,7 +144,8 @@ std::optional<Suite> load_suite(const std::string& name) {
   for (const JsonField& field : groups ? items_of(*groups) : std::vector{root}) {
     const Group& group = suite.groups.emplace_back(groups ? read_group(field, {}, folder, common) : common);
     if (group.workloads.empty()) field.fail(R"(lacks the key "workloads"; add it)");
-    if ((workloads += group.workloads.size()) > kMostWorkloads)
+    workloads += group.workloads.size();
+    if (workloads > kMostWorkloads)
       field.fail(fmt::format("takes the suite past the limit of {} workloads over all its groups", kMostWorkloads));
   }
   if (const auto stacks = root.find("stacks")) {

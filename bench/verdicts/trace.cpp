@@ -142,6 +142,7 @@ Check judge_decay_unaided(const std::vector<double>& step_ms, const Case& judged
   }
   const auto warm = std::span(step_ms).subspan(step_ms.size() / 10);
   std::vector<double> times;
+  times.reserve(kWindows);
   for (size_t i = 0; i < kWindows; ++i) {
     times.push_back(std::log(median({warm.begin() + static_cast<ptrdiff_t>(warm.size() * i / kWindows),
                                      warm.begin() + static_cast<ptrdiff_t>(warm.size() * (i + 1) / kWindows)})));

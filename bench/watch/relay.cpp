@@ -124,6 +124,7 @@ struct Relay::State {
     constexpr int kMostReadsAfterEnd = 256;
     for (int reads_after_end = 0; reads_after_end < kMostReadsAfterEnd;) {
       std::vector<pollfd> wanted;
+      wanted.reserve(streams.size() + 1);
       for (const Stream& stream : streams) wanted.push_back({stream.ours.get(), POLLIN, 0});
       wanted.push_back({reads_after_end == 0 ? ending.get() : -1, POLLIN, 0});
       const bool is_open = std::ranges::any_of(streams, [](const Stream& stream) { return stream.ours.get() >= 0; });

@@ -6,10 +6,10 @@
 // Each gives the exit status.
 namespace trainsoak::cli {
 
-int run(const Options& options);
+int run(const Options& given);
 int list_cases(const Options& options, const CaseLists& lists);
 int history(const Options& options);
-int report(const Options& options);
+int report(const Options& given);
 int accept_baseline(const Options& options);
 int list_baselines(const Options& options);
 int compare(const Options& options);

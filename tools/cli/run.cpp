@@ -172,6 +172,7 @@ class Run {
     std::ranges::stable_sort(result_.cases, {},
                              [](const Case& each) { return std::tuple(each.host, each.device == "cpu", each.device); });
     std::vector<const Case*> cases;
+    cases.reserve(result_.cases.size());
     for (const Case& each : result_.cases) cases.push_back(&each);
     std::ranges::move(compare_nodes(cases), std::back_inserter(result_.notes));
     baseline_.conclude(result_);

@@ -84,6 +84,13 @@ def measure(workload: str, precision: str, args: argparse.Namespace) -> Row:
     return row
 
 
+def precisions(device: str) -> list[str]:
+    if device == "cuda":
+        return ["bf16"]
+    cases = run("run mlp-small --device cpu --precision fp32,bf16 --steps 5")["cases"]
+    return [case["settings"]["precision"] for case in cases if case["status"] != "skipped"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=WORKLOADS, help="names or files (the five smaller built-ins)")
@@ -97,7 +104,7 @@ def main() -> None:
     print("|---|" + "--:|" * 10)
     ratios: dict[str, list[float]] = {"speed": [], "speed, tuned": [], "memory": [], "first step": []}
     for workload in args.workloads:
-        for precision in ("bf16",) if args.device == "cuda" else ("fp32", "bf16"):
+        for precision in precisions(args.device):
             row = measure(workload, precision, args)
             case = sorted(row.ours, key=lambda each: each["step_ms"])[len(row.ours) // 2]
             on_gpu = args.device == "cuda"

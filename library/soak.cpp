@@ -88,6 +88,7 @@ class CallSoak {
       case_.checks.front().summary = "The heap is not counted: another allocator comes before libtrainsoak";
     if (case_.settings.backend == "cpu") case_.checks.at(2).summary = "NVML has no figure for this process";
     case_.checks.push_back(judge_decay_unaided(seconds_ < 1 ? std::vector<double>() : times, case_));
+    if (seconds_ < 1) case_.checks.back().summary = "Too short to judge: needs a second";
     require_evidence(case_);
   }
 

@@ -59,15 +59,15 @@ class Printer {
   void table() const {
     constexpr size_t kLongestTable = 200;
     std::vector<std::vector<std::string>> rows{{"case", "steps", "ms/step", "change", "could see", "samples/s",
-                                                "GFLOP/s", "planned", "change", "resident", "device", "loss",
+                                                "GFLOP/s", "planned", "resident", "device", "change", "loss",
                                                 "accuracy", "verdict"}};
     for (const Case& c : result_.cases) {
       if (result_.cases.size() > kLongestTable && c.verdict == Verdict::pass && !verbose_) continue;
       rows.push_back({title(c), cell(c.steps, format_number), cell(c.step_ms, format_number), change(c, "speed"),
                       change(c, "speed", &Check::detectable_percent), cell(c.samples_per_s, format_number),
                       cell(c.flops_per_s, [](double flops) { return format_number(flops / 1e9); }),
-                      cell(c.memory.planned_bytes, format_bytes), change(c, "peak_memory"),
-                      cell(c.memory.peak_rss_bytes, format_bytes), cell(c.memory.peak_device_bytes, format_bytes),
+                      cell(c.memory.planned_bytes, format_bytes), cell(c.memory.peak_rss_bytes, format_bytes),
+                      cell(c.memory.peak_device_bytes, format_bytes), change(c, "peak_memory"),
                       cell(c.loss.last, format_number), cell(c.accuracy, format_number), outcome(c)});
     }
     std::vector<size_t> numbers;

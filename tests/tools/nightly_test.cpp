@@ -31,6 +31,11 @@ TEST_F(Suites, TheNightlyTakesAboutAnHourOnEitherDevice) {
               0);
 }
 
+TEST_F(Suites, ADryRunDoesNotCountWhatWouldBeSkipped) {
+  EXPECT_EQ(shell("ONEDNN_MAX_CPU_ISA=AVX2 trainsoak run tiny.json --precision fp32,bf16 --duration 1h --dry-run"), 0);
+  EXPECT_TRUE(has(printed_, "1 case: about 60 min; this CPU lacks the precision of 1 more"));
+}
+
 TEST_F(Suites, MistakesAreNamed) {
   for (const auto& [text, message] : {std::pair{R"({"workloads": ["nope"]})", "workloads[0]"},
                                       {R"({"workloads": "convnet", "duration": "soon"})", "duration"},
@@ -151,6 +156,7 @@ TEST_F(Reports, NamesStayTextAndProgramsStayPrivate) {
   EXPECT_TRUE(has(file("r.md"), "Missing nights: " + date_of(4).substr(0, 10) + "\n"));
   EXPECT_TRUE(has(file("r.md"), "16 runs"));
   EXPECT_TRUE(has(file("r.xml"), R"(tests="1" failures="1")"));
+  EXPECT_EQ(shell("trainsoak report 2>&1 | grep 'watch left out: 1'"), 0);
   EXPECT_EQ(shell("trainsoak report --include-watch --csv - | grep secret-model"), 0);
   EXPECT_EQ(shell("trainsoak report results/runs/00.json --html results/runs/00.json"), 2);
 }

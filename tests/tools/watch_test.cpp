@@ -73,6 +73,7 @@ TEST_F(Watch, BisectSkipsWhatItCannotJudge) {
   EXPECT_EQ(shell("trainsoak watch -- true"), 3);
   EXPECT_EQ(shell("trainsoak watch -- false"), 1);
   EXPECT_EQ(shell("trainsoak watch -- ./absent"), 2);
+  EXPECT_EQ(shell("trainsoak watch sleep 1 2>&1 | grep 'goes after --'"), 0);
   for (const char* rest : {"-- true", "-- false", "-- ./absent", "--typo -- true"})
     EXPECT_EQ(shell(fmt::format("trainsoak watch --bisect {}", rest)), 125) << rest;
   EXPECT_EQ(watch("--bisect", "crash"), 1);

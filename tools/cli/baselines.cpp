@@ -54,7 +54,7 @@ int list_baselines(const Options& options) {
     for (const Result& result : store.baseline(name)) {
       for (const Case& each : result.cases) {
         rows.push_back({name, each.id, each.step_ms ? format_number(*each.step_ms) : "",
-                        format_bytes(static_cast<double>(each.memory.planned_bytes.value_or(0))),
+                        each.memory.planned_bytes ? format_bytes(static_cast<double>(*each.memory.planned_bytes)) : "",
                         result.accepted.value_or("").substr(0, 10), each.hardware.model,
                         describe(each.stack.libraries)});
       }

@@ -11,19 +11,27 @@ namespace trainsoak::cli {
 int list_cases(const Options& options, const CaseLists& lists) {
   // A device that was asked for is listed even where it is absent, as on a cluster's login node.
   std::set<std::string> backends;
+  std::map<std::string, std::string> cpu_lacks;
   for (const std::string& device : options.devices.devices) backends.insert(device.substr(0, device.find(':')));
   if (backends.empty()) {
     Result unused;
     ProgressLine progress;
-    for (const Lineup& lineup : find_devices(options.devices, unused, progress).lineups)
+    for (const Lineup& lineup : find_devices(options.devices, unused, progress).lineups) {
       backends.insert(lineup.front().backend);
+      if (lineup.front().backend == "cpu") cpu_lacks = lineup.front().lacking;
+    }
   }
   const size_t stacks = options.devices.stacks.size();
   std::vector<std::vector<std::string>> rows{{"case", "batch", "soak", "timeout", "memory limit"}};
   double seconds = 0;
   size_t untimed = 0;
+  size_t skipped = 0;
   for (const std::string& backend : backends) {
     for (const CaseSpec& spec : lists.at(backend)) {
+      if (backend == "cpu" && cpu_lacks.contains(name_of(spec.job.precision))) {
+        ++skipped;
+        continue;
+      }
       const Limits limits = spec.limits_under(options.limits);
       rows.push_back({spec.id(backend), std::to_string(spec.job.batch),
                       spec.steps ? fmt::format("{} steps", *spec.steps) : format_seconds(spec.seconds),
@@ -34,11 +42,13 @@ int list_cases(const Options& options, const CaseLists& lists) {
     }
   }
   print_table(stdout, rows, {1, 2, 3, 4});
-  std::string total =
-      fmt::format("{} cases{}", rows.size() - 1, stacks > 1 ? fmt::format(" on each of {} stacks", stacks) : "");
+  std::string total = fmt::format("{} case{}{}", rows.size() - 1, rows.size() == 2 ? "" : "s",
+                                  stacks > 1 ? fmt::format(" on each of {} stacks", stacks) : "");
   if (seconds > 0)
-    total += fmt::format(": about {} on one host, whose GPUs run at the same time", format_seconds(seconds));
+    total += fmt::format(": about {}{}", format_seconds(seconds),
+                         backends.contains("cuda") ? " on one host, whose GPUs run at the same time" : "");
   if (untimed > 0) total += fmt::format("; the time of the {} that count steps is not known", untimed);
+  if (skipped > 0) total += fmt::format("; this CPU lacks the precision of {} more", skipped);
   print_line(stdout, total + ".");
   return rows.size() > 1 ? 0 : 3;
 }

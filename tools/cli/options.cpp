@@ -243,6 +243,9 @@ Options parse_options(int count, char** words) {
     app.exit(request);
     return {};
   } catch (const CLI::ParseError& error) {
+    if (app.got_subcommand("watch") && command_words.empty() && app.remaining_size(true) > 0)
+      throw InputError(
+          fmt::format("{}; the program goes after --, as in `trainsoak watch -- python train.py`", error.what()));
     throw InputError(fmt::format("{}; see --help", error.what()));
   }
   if (options.command == nullptr) throw InputError("name a command, such as `trainsoak run`; --help lists them");

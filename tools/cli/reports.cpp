@@ -53,8 +53,8 @@ ReportSources read_runs(const Options& options, size_t most = SIZE_MAX) {
   return sources;
 }
 
-void leave_out_users_programs(std::vector<StoredRun>& runs) {
-  std::erase_if(runs, [](const StoredRun& run) { return std::ranges::any_of(run.result.cases, is_foreign); });
+size_t leave_out_users_programs(std::vector<StoredRun>& runs) {
+  return std::erase_if(runs, [](const StoredRun& run) { return std::ranges::any_of(run.result.cases, is_foreign); });
 }
 
 std::string render(const std::string& format, const Report& report) {
@@ -107,7 +107,10 @@ int report(const Options& given) {
   check_outputs(options);
   ReportSources sources = read_runs(options);
   const bool is_store = options.selection.names.empty();
-  if (is_store && !options.includes_watch) leave_out_users_programs(sources.runs);
+  if (is_store && !options.includes_watch) {
+    if (const size_t count = leave_out_users_programs(sources.runs); count > 0)
+      print_line(stderr, fmt::format("trainsoak: results of watch left out: {}; --include-watch takes them", count));
+  }
   // Of these runs, only those that have the last word on some case are read whole.
   std::set<std::array<std::string, 4>> seen;
   for (auto run = sources.runs.rbegin(); run != sources.runs.rend(); ++run) {

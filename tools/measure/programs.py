@@ -5,11 +5,13 @@ import argparse
 import collections
 import io
 import itertools
+import sys
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 STARTED = time.monotonic()
+PAUSE_SECONDS = 0.2  # a longer step was stopped for another program's turn
 
 import torch  # noqa: E402 (the import is part of the program's time)
 from torch import nn  # noqa: E402
@@ -25,6 +27,7 @@ class Training:
             *(nn.AdaptiveAvgPool2d(4), nn.Flatten(), nn.Linear(512, 10)),
         )
         self.optimizer = torch.optim.AdamW(self.model.parameters())
+        self.last_step_at, self.timed_seconds, self.timed_steps = STARTED, 0.0, 0
 
     def share_done(self) -> float:
         return self.steps / self.most_steps if self.most_steps else (time.monotonic() - STARTED) / self.seconds
@@ -41,7 +44,15 @@ class Training:
         self.steps += 1
         if self.steps % 10 == 0:
             print(f"step {self.steps} loss {loss.item():.6f}")
+        self.time_step()
         return loss
+
+    def time_step(self) -> None:
+        now = time.monotonic()
+        if now - self.last_step_at < PAUSE_SECONDS:
+            self.timed_seconds += now - self.last_step_at
+            self.timed_steps += 1
+        self.last_step_at = now
 
     def through(self, loader: Any) -> None:
         while self.share_done() < 1:
@@ -168,4 +179,6 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--steps", type=int, help="in place of --seconds")
     args = parser.parse_args()
-    programs[args.name](Training(args.seconds, args.steps))
+    training = Training(args.seconds, args.steps)
+    programs[args.name](training)
+    print(f"mean_seconds={training.timed_seconds / training.timed_steps}", file=sys.stderr)

@@ -3,14 +3,17 @@
 
 import argparse
 import functools
+import math
 import os
 import pathlib
+import random
 import select
 import signal
 import statistics
 import subprocess
 import tempfile
 import time
+from typing import NamedTuple
 
 from harness import TRAINSOAK, Record, accept, check, on_single_cores, run, tally
 
@@ -58,17 +61,24 @@ def twin(python: str, rounds: int) -> None:
     tally("fixed", fixed, lambda result: result["exit"] == 0)
 
 
-def in_turns(commands: list[list[str]]) -> list[tuple[float, bytes]]:
-    """Run the commands with only one awake at a time, so that the machine's drift hits all alike. Gives each one's
-    time awake and its output."""
-    files = [tempfile.TemporaryFile() for _ in commands]  # noqa: SIM115 (they go with this call)
+class Timed(NamedTuple):
+    awake_seconds: float
+    step_seconds: float
+    output: bytes
+
+
+def in_turns(commands: list[list[str]]) -> list[Timed]:
+    """Run the commands with only one awake at a time, in an order drawn by lot, so that drift hits all alike."""
+    files = [(tempfile.TemporaryFile(), tempfile.TemporaryFile()) for _ in commands]  # noqa: SIM115 (they go with this call)
     running = {}
-    for place, command in enumerate(commands):
-        running[place] = subprocess.Popen(command, stdout=files[place], stderr=subprocess.DEVNULL, process_group=0)
+    for place, (out, error) in enumerate(files):
+        running[place] = subprocess.Popen(commands[place], stdout=out, stderr=error, process_group=0)
         os.killpg(running[place].pid, signal.SIGSTOP)
     awake = [0.0] * len(commands)
+    order = random.sample(list(running), len(running))
     while running:
-        for place, process in list(running.items()):
+        for place in [each for each in order if each in running]:
+            process = running[place]
             start = time.monotonic()
             os.killpg(process.pid, signal.SIGCONT)
             ending = os.pidfd_open(process.pid)
@@ -79,19 +89,32 @@ def in_turns(commands: list[list[str]]) -> list[tuple[float, bytes]]:
                 running.pop(place).wait()
             else:
                 os.killpg(process.pid, signal.SIGSTOP)
-    return [(seconds, os.pread(file.fileno(), 1 << 24, 0)) for seconds, file in zip(awake, files, strict=True)]
+    texts = [[os.pread(file.fileno(), 1 << 24, 0) for file in pair] for pair in files]
+    return [
+        Timed(seconds, float(error.split(b"mean_seconds=")[1].split()[0]), out)
+        for seconds, (out, error) in zip(awake, texts, strict=True)
+    ]
+
+
+def added(ratios: list[float]) -> str:
+    logs = [100 * math.log(ratio) for ratio in ratios]
+    return f"{statistics.mean(logs):+.1f}% ± {2 * statistics.stdev(logs) / math.sqrt(len(logs)):.1f}"
 
 
 def overhead(python: str, rounds: int) -> None:
-    """Whole runs of one program, alone and watched. All must print the very same losses."""
-    program = [python, PROGRAMS, "steady", "--steps", "4000"]
-    options = ["", STEPS]
-    commands = [program, *([TRAINSOAK, "watch", *each.split(), "--", *program] for each in options)]
-    runs = [in_turns(commands) for _ in range(2 * rounds)]
-    for place, each in enumerate(options, 1):
-        added = sorted(100 * (times[place][0] / times[0][0] - 1) for times in runs)
-        print(f"watch {each}: {statistics.median(added):+.1f}% ({added[0]:+.1f}% to {added[-1]:+.1f}%)")
-    print(f"Distinct outputs: {len({output for times in runs for _, output in times})}")
+    """One program, alone and watched. All must print the very same losses. ± is two standard errors."""
+    program = [python, PROGRAMS, "steady", "--steps", "2000"]
+    prefixes = {
+        "alone again": [],
+        "watch": [TRAINSOAK, "watch", "--"],
+        "watch --step-regex": [TRAINSOAK, "watch", *STEPS.split(), "--"],
+    }
+    runs = [in_turns([program, *(prefix + program for prefix in prefixes.values())]) for _ in range(4 * rounds)]
+    for place, name in enumerate(prefixes, 1):
+        loop = added([times[place].step_seconds / times[0].step_seconds for times in runs])
+        whole = added([times[place].awake_seconds / times[0].awake_seconds for times in runs])
+        print(f"{name}: the loop {loop}; the whole run {whole}")
+    print(f"Distinct outputs: {len({each.output for times in runs for each in times})}")
 
 
 if __name__ == "__main__":

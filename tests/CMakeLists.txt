@@ -49,6 +49,7 @@ add_library(fake-cupti MODULE support/fake_cupti.cpp)
 add_library(fake-cuda MODULE support/fake_cupti.cpp)  # only its name matters
 set_target_properties(fake-cupti PROPERTIES LIBRARY_OUTPUT_DIRECTORY stand-in OUTPUT_NAME cupti SUFFIX .so.13)
 set_target_properties(fake-cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY stand-in OUTPUT_NAME cuda SUFFIX .so.1)
+add_library(own-allocator MODULE support/own_allocator.cpp)
 add_executable(watched-program support/watched_program.cpp)
 target_link_libraries(watched-program PRIVATE ${CMAKE_DL_LIBS})
 add_worker(stand-in-worker support/stand_in_main.cpp test_support)
@@ -58,4 +59,5 @@ set_target_properties(stand-in-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY stand-
 add_tests(command-tests SOURCES tools/nightly_test.cpp tools/run_test.cpp tools/slurm_test.cpp tools/stacks_test.cpp tools/watch_test.cpp)
 target_compile_definitions(command-tests PRIVATE TRAINSOAK_SOURCE="${PROJECT_SOURCE_DIR}"
                            TRAINSOAK_BUILD="${PROJECT_BINARY_DIR}" TRAINSOAK_ONEDNN="$<TARGET_FILE:DNNL::dnnl>")
-add_dependencies(command-tests programs faulty-onednn fake-cuda fake-cupti fake-nvml stand-in-worker watched-program)
+add_dependencies(command-tests programs faulty-onednn fake-cuda fake-cupti fake-nvml own-allocator stand-in-worker
+                 watched-program)

@@ -3,10 +3,13 @@
 #include "bench/probes/forward_heap.hpp"
 
 #include <dlfcn.h>
+#include <gnu/libc-version.h>
 
 #include <cerrno>
 #include <cstddef>
 #include <utility>
+
+#include "bench/probes/glibc_chunk.hpp"
 
 namespace trainsoak {
 namespace {
@@ -25,10 +28,18 @@ struct Allocator {
 
 Allocator next;
 bool has_looked_up = false;
+bool next_is_glibc = false;
 
 template <class Function>
 void look_up(Function& function, const char* name) {
   function = reinterpret_cast<Function>(dlsym(RTLD_NEXT, name));
+}
+
+template <class Function>
+const void* library_of(Function* function) {
+  Dl_info found{};
+  dladdr(reinterpret_cast<void*>(function), &found);
+  return found.dli_fbase;
 }
 
 // All at the first call, before there are threads: dlsym frees the message of dlerror, which may be what is allocating.
@@ -43,6 +54,7 @@ void look_up(Function& function, const char* name) {
   look_up(next.memalign, "memalign");
   look_up(next.aligned_alloc, "aligned_alloc");
   look_up(next.posix_memalign, "posix_memalign");
+  next_is_glibc = library_of(next.malloc) == library_of(gnu_get_libc_version);
 }
 
 // Not while dlsym itself allocates, which it survives being refused.
@@ -53,7 +65,10 @@ template <class Function>
   return function != nullptr;
 }
 
-int64_t size_of(void* block) { return block != nullptr ? static_cast<int64_t>(next.usable_size(block)) : 0; }
+int64_t size_of(void* block) {
+  if (block == nullptr) return 0;
+  return static_cast<int64_t>(next_is_glibc ? glibc_usable_size(block) : next.usable_size(block));
+}
 
 template <class Function, class... Arguments>
 [[gnu::always_inline]] inline void* counted(const Function& allocate, Arguments... arguments) {

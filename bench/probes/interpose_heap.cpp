@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstddef>
 
+#include "bench/probes/glibc_chunk.hpp"
 #include "bench/probes/heap_counter.hpp"
 #include "bench/probes/interpose.hpp"
 
@@ -37,14 +38,7 @@ std::atomic<HeldObserver> observer;
 
 size_t with_note(size_t size) { return size > SIZE_MAX - kNote ? SIZE_MAX : size + kNote; }
 
-// From the chunk's header, since malloc_usable_size is ours.
-size_t usable_size(const void* block) {
-  const size_t header = static_cast<const size_t*>(block)[-1];
-  const bool is_mapped = (header & 2) != 0;
-  return (header & ~size_t{7}) - (is_mapped ? 16 : 8);
-}
-
-uint64_t& note_of(void* block) { return static_cast<uint64_t*>(block)[usable_size(block) / kNote - 1]; }
+uint64_t& note_of(void* block) { return static_cast<uint64_t*>(block)[glibc_usable_size(block) / kNote - 1]; }
 
 void* count(void* block, size_t size, const void* caller) {
   if (block == nullptr) return nullptr;
@@ -55,7 +49,7 @@ void* count(void* block, size_t size, const void* caller) {
 
 size_t uncount(void* block) {
   const size_t size = note_of(block) ^ kSeal;
-  if (size > usable_size(block)) return 0;
+  if (size > glibc_usable_size(block)) return 0;
   note_of(block) = 0;
   account(block, -static_cast<int64_t>(size), nullptr);
   return size;
@@ -123,7 +117,7 @@ int counted_posix_memalign(void** block, size_t alignment, size_t size) {
 }
 
 size_t counted_usable_size(void* block) asm("malloc_usable_size");
-size_t counted_usable_size(void* block) { return block == nullptr ? 0 : usable_size(block) - kNote; }
+size_t counted_usable_size(void* block) { return block == nullptr ? 0 : glibc_usable_size(block) - kNote; }
 // NOLINTEND(misc-use-internal-linkage)
 
 }  // namespace trainsoak

@@ -25,6 +25,12 @@ TEST_F(Watch, FindsAHeapLeakWithItsRateAndProcess) {
   EXPECT_FALSE(has(read_file(scratch_ / "out.json", 1), TRAINSOAK_BUILD));
 }
 
+TEST_F(Watch, CountsTheBlocksOfAProgramsOwnAllocator) {
+  scratch_.write("own", "LD_PRELOAD=$LD_PRELOAD:" TRAINSOAK_BUILD "/tests/libown-allocator.so exec \"$@\"");
+  EXPECT_EQ(judge(fmt::format("watch {} -- sh own {} heap >output", kSteps, kProgram)), 1);
+  EXPECT_NEAR(check("leak.heap").bytes_per_step.value_or(0), kBlock, kBlock / 20);
+}
+
 TEST_F(Watch, AFlatHeapDoesNotOverruleGrowingResidentMemory) {
   EXPECT_EQ(watch("", "mapping"), 1);
   EXPECT_EQ(check("leak.heap").verdict, Verdict::pass);

@@ -102,18 +102,15 @@ def added(ratios: list[float]) -> str:
 
 
 def overhead(python: str, rounds: int) -> None:
-    """One program, alone and watched. All must print the very same losses. ± is two standard errors."""
+    """One program, twice alone and twice watched. All must print the very same losses. ± is two standard errors."""
     program = [python, PROGRAMS, "steady", "--steps", "2000"]
-    prefixes = {
-        "alone again": [],
-        "watch": [TRAINSOAK, "watch", "--"],
-        "watch --step-regex": [TRAINSOAK, "watch", *STEPS.split(), "--"],
-    }
-    runs = [in_turns([program, *(prefix + program for prefix in prefixes.values())]) for _ in range(4 * rounds)]
-    for place, name in enumerate(prefixes, 1):
-        loop = added([times[place].step_seconds / times[0].step_seconds for times in runs])
-        whole = added([times[place].awake_seconds / times[0].awake_seconds for times in runs])
-        print(f"{name}: the loop {loop}; the whole run {whole}")
+    watched = [[TRAINSOAK, "watch", *options.split(), "--", *program] for options in ("", STEPS)]
+    runs = [in_turns([program, program, *watched]) for _ in range(8 * rounds)]
+    for part, field in (("The loop", "step_seconds"), ("The whole run", "awake_seconds")):
+        rows = [[getattr(each, field) for each in times] for times in runs]
+        plain, stepped = (added([row[place] / statistics.mean(row[:2]) for row in rows]) for place in (2, 3))
+        again = added([row[1] / row[0] for row in rows])
+        print(f"{part}: watched {plain}; with --step-regex {stepped}; alone again {again}")
     print(f"Distinct outputs: {len({each.output for times in runs for each in times})}")
 
 

@@ -67,13 +67,23 @@ template <class Function>
 
 int64_t size_of(void* block) {
   if (block == nullptr) return 0;
-  return static_cast<int64_t>(next_is_glibc ? glibc_usable_size(block) : next.usable_size(block));
+  if (next_is_glibc) [[likely]]
+    return static_cast<int64_t>(glibc_usable_size(block));
+  return static_cast<int64_t>(next.usable_size(block));
+}
+
+[[gnu::always_inline]] inline void note(int64_t bytes) {
+  if (std::atomic<int64_t>* const count = own_heap_count) [[likely]] {
+    count->store(count->load(std::memory_order_relaxed) + bytes, std::memory_order_relaxed);
+  } else {
+    on_heap_change(bytes);
+  }
 }
 
 template <class Function, class... Arguments>
 [[gnu::always_inline]] inline void* counted(const Function& allocate, Arguments... arguments) {
   void* const block = is_known(allocate) ? allocate(arguments...) : nullptr;
-  if (block != nullptr) on_heap_change(size_of(block));
+  if (block != nullptr) note(size_of(block));
   return block;
 }
 
@@ -99,7 +109,7 @@ void* forwarded_aligned_alloc(size_t alignment, size_t size) { return counted(ne
 int forwarded_posix_memalign(void** block, size_t alignment, size_t size) asm("posix_memalign");
 int forwarded_posix_memalign(void** block, size_t alignment, size_t size) {
   const int error = is_known(next.posix_memalign) ? next.posix_memalign(block, alignment, size) : ENOMEM;
-  if (error == 0) on_heap_change(size_of(*block));
+  if (error == 0) note(size_of(*block));
   return error;
 }
 
@@ -108,14 +118,14 @@ void* forwarded_realloc(void* block, size_t size) {
   if (!is_known(next.realloc)) return nullptr;
   const int64_t before = size_of(block);
   void* const moved = next.realloc(block, size);
-  if (moved != nullptr || size == 0) on_heap_change(size_of(moved) - before);
+  if (moved != nullptr || size == 0) note(size_of(moved) - before);
   return moved;
 }
 
 void forwarded_free(void* block) asm("free");
 void forwarded_free(void* block) {
   if (block == nullptr || !is_known(next.free)) return;
-  on_heap_change(-size_of(block));
+  note(-size_of(block));
   next.free(block);
 }
 #pragma GCC visibility pop

@@ -22,6 +22,9 @@ class HeapCounter {
     }
   }
 
+  // Null if that place is shared.
+  std::atomic<int64_t>* own_count(size_t place) { return place < kCounters ? &counters_[place - 1].bytes : nullptr; }
+
   [[nodiscard]] bool has_counted() const { return threads_seen_ > 0; }
 
   [[nodiscard]] int64_t total() const {

@@ -18,6 +18,7 @@ uint64_t stack = 0;
 void take_slot() {
   slot = nullptr;
   own_place = 0;
+  own_heap_count = nullptr;
   Board::Slot* const claimed = board->claim(getpid());
   if (claimed == nullptr) return;
   claimed->heap.clear();
@@ -40,7 +41,9 @@ void take_slot() {
 }  // namespace
 
 void on_heap_change(int64_t bytes) {
-  if (slot != nullptr) slot->heap.add(own_place, bytes);
+  if (slot == nullptr) return;
+  slot->heap.add(own_place, bytes);
+  own_heap_count = slot->heap.own_count(own_place);
 }
 
 }  // namespace trainsoak

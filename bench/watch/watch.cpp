@@ -17,12 +17,9 @@
 namespace trainsoak {
 namespace {
 
-constexpr double kShortestInterval = 0.03;
+constexpr double kShortestInterval = 0.06;
 constexpr double kLongestInterval = 2;
-// Of one core, for sampling. A short program needs its samples closer together.
-constexpr double kEarlySeconds = 5;
-constexpr double kEarlyShare = 0.005;
-constexpr double kLaterShare = 0.0025;
+constexpr double kRestFactor = 200;  // so that sampling takes at most half a percent of one core
 constexpr double kGraceSeconds = 10;
 
 class Watch {
@@ -78,8 +75,7 @@ class Watch {
 
   // At uneven intervals, or a program that repeats itself could seem to drift.
   void rest() {
-    const double share = seconds() < kEarlySeconds ? kEarlyShare : kLaterShare;
-    const double interval = std::clamp(cost_seconds_ / share, kShortestInterval, kLongestInterval);
+    const double interval = std::clamp(kRestFactor * cost_seconds_, kShortestInterval, kLongestInterval);
     const double until = seconds() + interval * std::uniform_real_distribution(0.5, 1.5)(random_);
     while (const int signal = signals_.wait(std::max(until - seconds(), 0.0))) {
       if (signal == SIGCHLD && subject_ && subject_->reap()) return;

@@ -105,7 +105,7 @@ def overhead(python: str, rounds: int) -> None:
     """One program, twice alone and twice watched. All must print the very same losses. ± is two standard errors."""
     program = [python, PROGRAMS, "steady", "--steps", "2000"]
     watched = [[TRAINSOAK, "watch", *options.split(), "--", *program] for options in ("", STEPS)]
-    runs = [in_turns([program, program, *watched]) for _ in range(8 * rounds)]
+    runs = [in_turns([program, program, *watched]) for _ in range(6 * rounds)]
     for part, field in (("The loop", "step_seconds"), ("The whole run", "awake_seconds")):
         rows = [[getattr(each, field) for each in times] for times in runs]
         plain, stepped = (added([row[place] / statistics.mean(row[:2]) for row in rows]) for place in (2, 3))

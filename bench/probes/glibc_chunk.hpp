@@ -4,7 +4,7 @@
 
 namespace trainsoak {
 
-// What malloc_usable_size gives for a live block of glibc's, without its look at the next block, which misses the cache.
+// As malloc_usable_size for a live block of glibc's, without its look at the next block, which misses the cache.
 inline size_t glibc_usable_size(const void* block) {
   const size_t header = static_cast<const size_t*>(block)[-1];
   constexpr size_t kIsMapped = 2;  // such a block cannot borrow the next one's first word

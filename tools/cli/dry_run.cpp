@@ -7,6 +7,16 @@
 #include "tools/cli/output.hpp"
 
 namespace trainsoak::cli {
+namespace {
+
+std::vector<std::string> row_of(const CaseSpec& spec, const std::string& backend, const Limits& limits) {
+  return {spec.id(backend), std::to_string(spec.job.batch),
+          spec.steps ? fmt::format("{} steps", *spec.steps) : format_seconds(spec.seconds),
+          limits.timeout_seconds ? format_seconds(*limits.timeout_seconds) : "",
+          limits.memory_bytes ? format_bytes(static_cast<double>(*limits.memory_bytes)) : ""};
+}
+
+}  // namespace
 
 int list_cases(const Options& options, const CaseLists& lists) {
   // A device that was asked for is listed even where it is absent, as on a cluster's login node.
@@ -32,11 +42,7 @@ int list_cases(const Options& options, const CaseLists& lists) {
         ++skipped;
         continue;
       }
-      const Limits limits = spec.limits_under(options.limits);
-      rows.push_back({spec.id(backend), std::to_string(spec.job.batch),
-                      spec.steps ? fmt::format("{} steps", *spec.steps) : format_seconds(spec.seconds),
-                      limits.timeout_seconds ? format_seconds(*limits.timeout_seconds) : "",
-                      limits.memory_bytes ? format_bytes(static_cast<double>(*limits.memory_bytes)) : ""});
+      rows.push_back(row_of(spec, backend, spec.limits_under(options.limits)));
       seconds += expected_seconds(spec, stacks).value_or(0);
       untimed += spec.steps ? 1 : 0;
     }

@@ -18,6 +18,8 @@ namespace trainsoak {
 namespace {
 
 constexpr double kShortestInterval = 0.06;
+constexpr double kEarlyInterval = 0.03;  // a short program needs its samples closer together
+constexpr double kEarlySeconds = 3;
 constexpr double kLongestInterval = 2;
 constexpr double kRestFactor = 200;  // so that sampling takes at most half a percent of one core
 constexpr double kGraceSeconds = 10;
@@ -75,7 +77,8 @@ class Watch {
 
   // At uneven intervals, or a program that repeats itself could seem to drift.
   void rest() {
-    const double interval = std::clamp(kRestFactor * cost_seconds_, kShortestInterval, kLongestInterval);
+    const double shortest = seconds() < kEarlySeconds ? kEarlyInterval : kShortestInterval;
+    const double interval = std::clamp(kRestFactor * cost_seconds_, shortest, kLongestInterval);
     const double until = seconds() + interval * std::uniform_real_distribution(0.5, 1.5)(random_);
     while (const int signal = signals_.wait(std::max(until - seconds(), 0.0))) {
       if (signal == SIGCHLD && subject_ && subject_->reap()) return;

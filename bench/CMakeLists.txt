@@ -26,7 +26,7 @@ add_custom_target(stamp
 # same order.
 function(add_layer name kind below)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "(_main|_probe|/forward_heap)\\.cpp$")  # these start other binaries
+  list(FILTER sources EXCLUDE REGEX "(_main|_probe|/guest/[a-z_]+)\\.cpp$")  # these go into other binaries
   add_library(trainsoak_${name} ${kind} ${sources})
   target_link_libraries(trainsoak_${name} PUBLIC trainsoak_${below})
 endfunction()
@@ -47,6 +47,8 @@ if(TRAINSOAK_SANITIZE)
 endif()
 # No worker refers to the commit, so a worker's build id changes only with its code.
 target_sources(trainsoak_records PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/build.cpp)
+target_link_libraries(trainsoak_probes PRIVATE stdc++exp)
+target_sources(trainsoak_worker PRIVATE probes/guest/forward_handles.cpp)
 target_link_libraries(trainsoak_worker PUBLIC benchmark::benchmark)
 target_sources(trainsoak_store PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/built_in.cpp)
 target_link_libraries(trainsoak_store PRIVATE simdjson::simdjson)
@@ -64,8 +66,17 @@ if(NOT TRAINSOAK_SANITIZE)
   add_dependencies(programs trainsoak-worker-cpu)
 
   # These go into users' programs, and must bring no library with them.
-  add_library(trainsoak-heap MODULE probes/heap_probe.cpp probes/forward_heap.cpp)
-  target_compile_options(trainsoak-heap PRIVATE -fno-exceptions)
+  file(GLOB guest_sources CONFIGURE_DEPENDS probes/guest/*.cpp)
+  list(FILTER guest_sources EXCLUDE REGEX "_probe\\.cpp$")
+  add_library(trainsoak_guest OBJECT ${guest_sources})
+  set_target_properties(trainsoak_guest PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  add_library(trainsoak-heap MODULE probes/guest/heap_probe.cpp probes/guest/unwind_probe.cpp)
+  target_link_libraries(trainsoak-heap PRIVATE trainsoak_guest)
+  # Bound at once, since the loader must not be entered from inside malloc.
+  target_link_options(trainsoak-heap PRIVATE LINKER:-z,now)
+  foreach(guest trainsoak_guest trainsoak-heap)
+    target_compile_options(${guest} PRIVATE -fno-exceptions)
+  endforeach()
   add_library(trainsoak-cupti MODULE probes/cupti_probe.cpp ../kernels/cuda/allocations.cpp)
   foreach(probe trainsoak-heap trainsoak-cupti)
     set_target_properties(${probe} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${TRAINSOAK_LIBEXEC} SKIP_BUILD_RPATH ON

@@ -1,12 +1,20 @@
 # It carries its own C++ runtime and exports plain C, so that it needs only libc and suits any compiler.
-add_library(trainsoak_library SHARED heap.cpp soak.cpp ../bench/probes/forward_heap.cpp)
+add_library(trainsoak_library SHARED call_soak.cpp divert.cpp heap.cpp python_heap.cpp python_soak.cpp soak.cpp tracing.cpp)
 target_include_directories(trainsoak_library PUBLIC include)
-target_link_libraries(trainsoak_library PRIVATE trainsoak_verdicts)
+target_link_libraries(trainsoak_library PRIVATE trainsoak_guest trainsoak_verdicts)
 target_link_options(trainsoak_library PRIVATE ${TRAINSOAK_OWN_RUNTIME}
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(trainsoak_library PROPERTIES OUTPUT_NAME trainsoak LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
                                                    SKIP_BUILD_RPATH ON)
 add_dependencies(programs trainsoak_library)
+
+# The Python package, for PYTHONPATH.
+file(GLOB python_files CONFIGURE_DEPENDS python/trainsoak/*.py python/trainsoak/py.typed)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/python/trainsoak)
+foreach(file IN LISTS python_files ITEMS ${PROJECT_BINARY_DIR}/lib/libtrainsoak.so)
+  cmake_path(GET file FILENAME name)
+  file(CREATE_LINK ${file} ${PROJECT_BINARY_DIR}/python/trainsoak/${name} SYMBOLIC)
+endforeach()
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(trainsoakConfigVersion.cmake COMPATIBILITY SameMajorVersion)

@@ -1,9 +1,12 @@
 #include "library/heap.hpp"
 
+#include <malloc.h>
+
 #include <atomic>
 #include <cstdlib>
+#include <new>
 
-#include "bench/probes/forward_heap.hpp"
+#include "bench/probes/guest/forward_heap.hpp"
 #include "trainsoak/abi.h"
 
 namespace trainsoak {
@@ -15,6 +18,7 @@ std::atomic<int64_t> allocations;
 std::atomic<int64_t> allocated_bytes;
 std::atomic<int64_t> live_bytes;
 std::atomic<int64_t> peak_bytes;
+std::atomic<int64_t> own_bytes;
 [[gnu::tls_model("initial-exec")]] thread_local bool is_own_work = false;
 
 }  // namespace
@@ -29,9 +33,25 @@ void on_heap_change(int64_t bytes) {
 }
 
 int64_t counted_heap_bytes() { return live_bytes; }
+int64_t own_heap_bytes() { return own_bytes; }
 void set_own_work(bool is_own) { is_own_work = is_own; }
 
 }  // namespace trainsoak
+
+// These are not exported, so only this library's own code calls them.
+void* operator new(size_t size) {
+  void* const block = std::malloc(size);
+  if (block == nullptr) throw std::bad_alloc();
+  trainsoak::own_bytes += static_cast<int64_t>(malloc_usable_size(block));
+  return block;
+}
+
+void operator delete(void* block) noexcept {
+  trainsoak::own_bytes -= static_cast<int64_t>(malloc_usable_size(block));
+  std::free(block);
+}
+
+void operator delete(void* block, size_t /*size*/) noexcept { operator delete(block); }
 
 int trainsoak_start_counting() {
   using namespace trainsoak;

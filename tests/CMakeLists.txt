@@ -81,11 +81,12 @@ target_link_libraries(faulty-onednn PRIVATE ${CMAKE_DL_LIBS})
 target_link_options(faulty-onednn PRIVATE LINKER:-z,lazy)  # the parent loads it too, and has no oneDNN
 add_library(own-allocator MODULE support/own_allocator.cpp)
 add_executable(watched-program support/watched_program.cpp)
+target_compile_options(watched-program PRIVATE -g)
 target_link_libraries(watched-program PRIVATE ${CMAKE_DL_LIBS})
 
-add_tests(command-tests PARALLEL Simulated/*
+add_tests(command-tests PARALLEL Simulated/*:Sites.*:PythonSoak.*
   SOURCES tools/faults_test.cpp tools/gpu_failures_test.cpp tools/gpu_run_test.cpp tools/gpu_verdicts_test.cpp tools/nightly_test.cpp
-          tools/run_test.cpp tools/slurm_test.cpp tools/stacks_test.cpp tools/watch_test.cpp)
+          tools/compare_test.cpp tools/run_test.cpp tools/sites_test.cpp tools/slurm_test.cpp tools/stacks_test.cpp tools/watch_test.cpp)
 target_compile_definitions(command-tests PRIVATE TRAINSOAK_SOURCE="${PROJECT_SOURCE_DIR}"
                            TRAINSOAK_BUILD="${PROJECT_BINARY_DIR}" TRAINSOAK_ONEDNN="$<TARGET_FILE:DNNL::dnnl>"
                            TRAINSOAK_CUDA12="${CUDA12_ROOT}" TRAINSOAK_CUDA13="${CUDA13_ROOT}")

@@ -41,10 +41,9 @@ pid_t spawn(Spawn what) {
   }
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  if (what.mask != nullptr) {
-    posix_spawnattr_setsigmask(&attributes, what.mask);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-  }
+  if (what.mask != nullptr) posix_spawnattr_setsigmask(&attributes, what.mask);
+  posix_spawnattr_setflags(&attributes, (what.mask != nullptr ? POSIX_SPAWN_SETSIGMASK : 0) |
+                                            (what.has_own_session ? POSIX_SPAWN_SETSID : 0));
   std::vector<std::string> environment = environment_with(what.environment);
   pid_t id = 0;
   const int error = posix_spawnp(&id, what.command.at(0).c_str(), &files, &attributes,

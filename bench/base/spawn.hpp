@@ -27,6 +27,7 @@ struct Spawn {
   int out = STDOUT_FILENO;
   int error = STDERR_FILENO;
   const sigset_t* mask = nullptr;
+  bool has_own_session = false;  // and so no terminal, and no Ctrl-C
 };
 // Both throw std::system_error. The second gives the wait status.
 pid_t spawn(Spawn what);

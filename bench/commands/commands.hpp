@@ -78,7 +78,7 @@ struct PlanRequest {
 };
 Result plan(const PlanRequest& request, Progress& progress);
 
-Saved watch(const WatchSpec& spec, const StoreChoice& store, Progress& progress);
+Saved watch(const WatchSpec& spec, const StoreChoice& store, const OutputFiles& reports, Progress& progress);
 // A program that fails for reasons of its own says nothing of the fault that is being hunted.
 bool only_crashed(const Case& watched);
 
@@ -100,6 +100,14 @@ Verdict accept_baseline(const AcceptRequest& request, const StoreChoice& store, 
 Listing list_baselines(const StoreChoice& store);
 // Two results or baselines, or two files of Google Benchmark's.
 Result compare(const std::string& base_name, const std::string& new_name, const StoreChoice& store);
+
+struct CommandsRequest {
+  Texts lines{};  // for a shell: the old one, then the new one
+  std::optional<std::string> step_pattern{};
+  std::optional<double> seconds{};  // of each one's run alone
+  Limits limits{};
+};
+Saved compare_commands(const CommandsRequest& request, const OutputFiles& reports, Progress& progress);
 
 // Stored runs: those in `files`, or else those in the store.
 struct RunChoice {

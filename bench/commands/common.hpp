@@ -39,6 +39,9 @@ class RunClaim {
 void write_run_reports(Saved& run, const std::filesystem::path& path, const Baseline& baseline,
                        const RunRequest& request, Progress& progress);
 
+// The same for a result by itself, with no history.
+void write_own_reports(Saved& run, const Baseline& baseline, const OutputFiles& files);
+
 // Keeps a result on disk as it grows, so that whatever ends the run, its finished cases are there.
 class Saver {
  public:

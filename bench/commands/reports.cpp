@@ -55,6 +55,27 @@ size_t leave_out_users_programs(std::vector<StoredRun>& runs) {
   return std::erase_if(runs, [](const StoredRun& run) { return std::ranges::any_of(run.result.cases, is_foreign); });
 }
 
+void write_reports(Saved& run, const fs::path& path, const Baseline& baseline, ReportSources sources,
+                   const OutputFiles& files, const OutputFiles& asked_for) {
+  Result& result = run.result;
+  settle(result);
+  // Through JSON, so that it is the very report that the saved result would give.
+  sources.latest.push_back(
+      {path, read_result(JsonField::parse(publishable_json(result), path)), *parse_date(result.started)});
+  if (path.empty()) sources.runs = sources.latest;
+  sources.load_baseline = [&](const Result&) { return baseline; };
+  const Report made(std::move(sources));
+  for (const auto& [format, file] : files) {
+    try {
+      write_output(file, render(format, made));
+      if (file != "-") run.remarks.push_back("Report: " + file);
+    } catch (const std::system_error& error) {
+      result.notes.push_back({asked_for.contains(format) ? Verdict::inconclusive : Verdict::skipped,
+                              std::format("--{}: {}", format, error.what())});
+    }
+  }
+}
+
 }  // namespace
 
 Listing set_aside(const std::string& run, const std::string& reason, const StoreChoice& store) {
@@ -111,28 +132,17 @@ Report report(const RunChoice& runs, bool includes_watch, Progress& progress) {
 
 void write_run_reports(Saved& run, const fs::path& path, const Baseline& baseline, const RunRequest& request,
                        Progress& progress) {
-  Result& result = run.result;
   OutputFiles files = request.reports;
-  if (request.writes_page && !result.cases.empty())
+  if (request.writes_page && !run.result.cases.empty())
     files.try_emplace("html", fs::path(request.store.folder) / "reports" / path.filename().replace_extension(".html"));
   if (files.empty()) return;
-  settle(result);
   ReportSources sources = read_runs({request.store}, progress, kRunsOnRunPage);
   leave_out_users_programs(sources.runs);
-  // Through JSON, so that it is the very report that the saved result would give.
-  sources.latest.push_back(
-      {path, read_result(JsonField::parse(publishable_json(result), path)), *parse_date(result.started)});
-  sources.load_baseline = [&](const Result&) { return baseline; };
-  const Report made(std::move(sources));
-  for (const auto& [format, file] : files) {
-    try {
-      write_output(file, render(format, made));
-      if (file != "-") run.remarks.push_back("Report: " + file);
-    } catch (const std::system_error& error) {
-      result.notes.push_back({request.reports.contains(format) ? Verdict::inconclusive : Verdict::skipped,
-                              std::format("--{}: {}", format, error.what())});
-    }
-  }
+  write_reports(run, path, baseline, std::move(sources), files, request.reports);
+}
+
+void write_own_reports(Saved& run, const Baseline& baseline, const OutputFiles& files) {
+  if (!files.empty()) write_reports(run, {}, baseline, {}, files, files);
 }
 
 }  // namespace trainsoak

@@ -8,7 +8,7 @@
 
 namespace trainsoak {
 
-Saved watch(const WatchSpec& spec, const StoreChoice& store, Progress& progress) {
+Saved watch(const WatchSpec& spec, const StoreChoice& store, const OutputFiles& reports, Progress& progress) {
   if (spec.command.empty() == !spec.pid) throw InputError("watch takes either `-- COMMAND` or `--pid PID`");
   if (spec.name && (spec.name->empty() || spec.name->size() > 200))
     throw InputError("--name: give 1 to 200 characters");
@@ -40,8 +40,10 @@ Saved watch(const WatchSpec& spec, const StoreChoice& store, Progress& progress)
   baseline.compare(watched);
   result.complete = watched.status != Status::interrupted;
   baseline.conclude(result);
-  const Texts remarks = saver ? saver->finish(result) : Texts();
-  return {std::move(result), remarks};
+  Saved saved{std::move(result)};
+  write_own_reports(saved, baseline, reports);
+  if (saver) saved.remarks.append_range(saver->finish(saved.result));
+  return saved;
 }
 
 bool only_crashed(const Case& watched) {

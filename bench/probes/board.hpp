@@ -2,12 +2,15 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdlib>
+#include <cstring>
 
 #include "bench/probes/heap_counter.hpp"
+#include "bench/probes/ledger.hpp"
 
 // Memory that `watch` shares with the probes inside a program. The probes' side needs nothing but libc.
 namespace trainsoak {
@@ -16,12 +19,14 @@ namespace trainsoak {
 constexpr const char* kBoardPath = "TRAINSOAK_BOARD";
 constexpr const char* kBoardInode = "TRAINSOAK_BOARD_INODE";
 
-struct Board {
+// In its file, a ledger for each slot comes after it.
+struct alignas(4096) Board {
   static constexpr size_t kSlots = 2048;
 
   struct Slot {
     // Near the start of the stack, which moves at exec: a program that the probe cannot enter leaves the old value.
     std::atomic<uint64_t> stack;
+    std::atomic<uint64_t> programs;  // that have had this slot; each starts a new ledger
     std::atomic<int64_t> device_bytes;
     std::atomic<bool> counts_device;
     HeapCounter heap;
@@ -46,23 +51,57 @@ struct Board {
     return nullptr;
   }
 
-  static Board* map(int file) {
-    void* const memory = mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    return memory == MAP_FAILED ? nullptr : static_cast<Board*>(memory);
+  static constexpr off_t ledger_offset(size_t slot) {
+    return static_cast<off_t>(sizeof(Board) + slot * sizeof(Ledger));
+  }
+
+  // Going past `ulimit -f` would end the process.
+  static bool may_grow_to(size_t file_bytes) {
+    rlimit limit{};
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= file_bytes;
+  }
+
+  // Null if the file does not reach that far.
+  template <class Part>
+  static Part* map(int file, off_t offset) {
+    struct stat found{};
+    if (fstat(file, &found) != 0 || found.st_size < offset + static_cast<off_t>(sizeof(Part))) return nullptr;
+    void* const memory = mmap(nullptr, sizeof(Part), PROT_READ | PROT_WRITE, MAP_SHARED, file, offset);
+    if (memory == MAP_FAILED) return nullptr;
+    madvise(memory, sizeof(Part), MADV_DONTDUMP);
+    return static_cast<Part*>(memory);
   }
 
   // Null if this process is not being watched.
   static Board* join() {
     const char* const path = std::getenv(kBoardPath);
     const char* const inode = std::getenv(kBoardInode);
-    struct stat found{};
-    if (path == nullptr || inode == nullptr || stat(path, &found) != 0) return nullptr;
-    if (found.st_ino != std::strtoull(inode, nullptr, 10) || found.st_size != sizeof(Board)) return nullptr;
-    const int file = open(path, O_RDWR | O_CLOEXEC);
-    Board* const board = map(file);
-    close(file);
-    return board;
+    if (path == nullptr || inode == nullptr) return nullptr;
+    std::strncpy(file_path_.data(), path, file_path_.size() - 1);
+    file_inode_ = std::strtoull(inode, nullptr, 10);
+    return map_own<Board>(0);
   }
+
+  // Empty, for a process that has joined. Null if there is none to be had.
+  Ledger* open_ledger(const Slot& slot) {
+    auto* const ledger = map_own<Ledger>(ledger_offset(&slot - slots.data()));
+    return ledger != nullptr && madvise(ledger, sizeof(Ledger), MADV_REMOVE) == 0 ? ledger : nullptr;
+  }
+
+ private:
+  template <class Part>
+  static Part* map_own(off_t offset) {
+    struct stat found{};
+    if (stat(file_path_.data(), &found) != 0 || found.st_ino != file_inode_) return nullptr;
+    const int file = open(file_path_.data(), O_RDWR | O_CLOEXEC);
+    Part* const part = map<Part>(file, offset);
+    close(file);
+    return part;
+  }
+
+  // A program may change its environment before it forks.
+  static inline std::array<char, 64> file_path_{};
+  static inline uint64_t file_inode_ = 0;
 };
 
 }  // namespace trainsoak

@@ -30,15 +30,14 @@ std::string build_id(const dl_phdr_info& object) {
   return {};
 }
 
-// conda-forge's libraries have no build id. The start of a file holds its symbols' addresses, which any rebuild moves.
+}  // namespace
+
 std::string stand_in_id(const fs::path& path) {
   std::string start(1 << 16, '\0');
   std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
   std::error_code gone;
   return "xxh3:" + hash_text(start + std::to_string(fs::file_size(path, gone)));
 }
-
-}  // namespace
 
 MemorySample sample_process(pid_t process) {
   const std::string folder = std::format("/proc/{}/", process);

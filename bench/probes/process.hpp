@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include <filesystem>
+
 #include "bench/base/small_files.hpp"
 #include "bench/records/protocol.hpp"
 
@@ -19,6 +21,9 @@ struct ProcessStatus {
 };
 // Empty once the process has ended.
 std::optional<ProcessStatus> process_status(pid_t process);
+
+// For a file with no build id, such as conda-forge's. Its start holds its symbols' addresses, which any rebuild moves.
+std::string stand_in_id(const std::filesystem::path& path);
 
 // This program and the libraries that it has really loaded, with links resolved.
 std::vector<LoadedFile> loaded_files();

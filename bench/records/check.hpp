@@ -33,6 +33,22 @@ constexpr const char* kHeapLeak = "leak.heap";
 constexpr const char* kResidentLeak = "leak.rss";
 constexpr const char* kDeviceLeak = "leak.device";
 
+// Where some of a leak was allocated.
+struct LeakSite {
+  Omitted<std::string> file{};  // from the working folder or the package
+  Omitted<int> line{};
+  Omitted<std::string> function{};
+  Omitted<std::string> library{};  // of native code
+  Omitted<std::string> call{};     // the library's function beneath it
+  double share_percent = 0;
+  double rate = 0;  // in the unit of its check's interval
+};
+
+struct SurvivingStack {
+  std::vector<std::string> frames{};  // the outermost first
+  double share_percent = 0;
+};
+
 // As it is stored.
 struct Check {
   std::string name{};
@@ -57,6 +73,8 @@ struct Check {
   Omitted<std::string> process{};
   Omitted<std::string> library{};
   Omitted<std::string> function{};
+  Omitted<std::vector<LeakSite>> sites{};  // the largest first
+  Omitted<std::vector<SurvivingStack>> stacks{};
   Omitted<int64_t> step{};
   Omitted<int> layer{};
   Omitted<Pass> pass{};

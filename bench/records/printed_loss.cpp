@@ -6,6 +6,18 @@
 #include "bench/records/steps.hpp"
 
 namespace trainsoak {
+namespace {
+
+void keep_value(PrintedLoss& loss, int64_t step, double value) {
+  constexpr size_t kMostValues = 512;
+  std::map<int64_t, double>& values = loss.values;
+  if (values.empty() || step >= values.rbegin()->first + loss.spacing) values[step] = value;
+  if (values.size() <= kMostValues) return;
+  std::erase_if(values, [is_odd = true](const auto&) mutable { return is_odd = !is_odd; });
+  loss.spacing = (step - values.begin()->first) / std::ssize(values);
+}
+
+}  // namespace
 
 void note_losses(std::string_view printed, int64_t step, std::map<std::string, PrintedLoss>& losses) {
   constexpr size_t kMostNames = 64;
@@ -29,7 +41,7 @@ void note_losses(std::string_view printed, int64_t step, std::map<std::string, P
     const std::string name = line.substr(start, name_end - start);
     if (losses.size() >= kMostNames && !losses.contains(name)) continue;
     PrintedLoss& loss = losses[name];
-    loss.was_finite |= std::isfinite(value);
+    if (std::isfinite(value)) keep_value(loss, step, value);
     loss.non_finite_since = std::isfinite(value) ? std::nullopt : std::optional(loss.non_finite_since.value_or(step));
   }
 }

@@ -99,6 +99,7 @@ struct Point {
   std::optional<int64_t> device_low{}, device_high{};                  // CUPTI
   std::optional<int64_t> device_process_low{}, device_process_high{};  // NVML
   std::optional<int64_t> whole_device_low{}, whole_device_high{};      // cudaMemGetInfo
+  std::optional<int64_t> tensors_low{}, tensors_high{};                // PyTorch's CUDA allocator
   std::optional<int64_t> files_low{}, files_high{};
   std::optional<int64_t> threads_low{}, threads_high{};
   std::optional<int64_t> min_clock_mhz{};
@@ -215,7 +216,8 @@ struct Result {
   Omitted<std::string> baseline{};
   Omitted<std::string> accepted{};  // when it became a baseline
   Build build{};
-  Omitted<std::string> commit{};  // of the watched program's working folder
+  Omitted<std::string> commit{};      // of the watched program's working folder
+  Omitted<std::string> conclusion{};  // a paragraph for a ticket
   std::vector<Note> notes{};
   std::vector<Case> cases{};
 };

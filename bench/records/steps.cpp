@@ -8,11 +8,11 @@ namespace {
 
 constexpr size_t kMostMarks = 4096;
 
+}  // namespace
+
 double step_ms(const StepLog::Mark& from, const StepLog::Mark& to) {
   return 1e3 * (to.seconds - from.seconds) / static_cast<double>(to.steps - from.steps);
 }
-
-}  // namespace
 
 int64_t StepCounter::count(int64_t number) {
   if (!last_) {

@@ -23,7 +23,8 @@ class StepCounter {
 
 // A loss that a program prints.
 struct PrintedLoss {
-  bool was_finite = false;
+  std::map<int64_t, double> values{};  // the finite ones by step, thinned out in a long run
+  int64_t spacing = 1;
   std::optional<int64_t> non_finite_since{};  // the step from which it has been NaN or infinite
 };
 
@@ -47,6 +48,7 @@ class StepLog {
   [[nodiscard]] bool empty() const { return marks_.empty(); }
   [[nodiscard]] Mark first() const { return marks_.front(); }
   [[nodiscard]] Mark last() const { return latest_; }
+  [[nodiscard]] Mark last_mark() const { return marks_.back(); }
   // Between two marks, steps are taken to be even.
   [[nodiscard]] int64_t steps_at(double seconds) const;
   [[nodiscard]] std::optional<double> step_ms_at(double seconds) const;
@@ -61,5 +63,7 @@ class StepLog {
   double longest_pause_ = 0;
   double spacing_seconds_ = kLeastSpacing;
 };
+
+double step_ms(const StepLog::Mark& from, const StepLog::Mark& to);
 
 }  // namespace trainsoak

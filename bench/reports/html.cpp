@@ -51,6 +51,7 @@ class Page {
                last.result.baseline ? "against the baseline " + *last.result.baseline : "with no baseline");
     }
     out_.add("</p>");
+    if (report_.conclusion) out_.add("<p>{}</p>", *report_.conclusion);
     for (const std::string& gap : report_.gaps) out_.add("<p>{}</p>", gap);
     out_.add("</header><h2>What to look at</h2>");
     if (report_.concerns.empty())

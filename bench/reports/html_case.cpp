@@ -166,7 +166,13 @@ Markup case_details(const ReportedCase& reported, const std::vector<const Track*
     if (check.verdict != Verdict::skipped || check.cause)
       out.add("<li>{} <span><b>{}</b> {}</span>", verdict_badge(check.verdict), check.name, check.summary);
   }
-  return out.add("</ul>{}", layer_table(reported));
+  out.add("</ul>");
+  // Resident memory holds the heap, and would show the same stacks again.
+  const Check* const heap = find_check(now, kHeapLeak);
+  for (const Check& check : now.checks) {
+    if (check.name != kResidentLeak || heap == nullptr || !heap->stacks) out.add("{}", flame_graph(check));
+  }
+  return out.add("{}", layer_table(reported));
 }
 
 }  // namespace trainsoak

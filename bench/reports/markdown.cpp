@@ -46,6 +46,7 @@ std::string part(const std::string& head, const std::vector<std::string>& lines)
 std::string markdown_report(const Report& report) {
   std::string text = std::format("## {} trainsoak: {} ({})\n\n{}\n", mark_of(report.verdict), name_of(report.verdict),
                                  report.headline, report.period);
+  if (report.conclusion) text += std::format("\n{:.5000}\n", as_text(*report.conclusion));
   for (const std::string& gap : report.gaps | std::views::take(10)) text += std::format("\n{:.500}\n", as_text(gap));
   std::vector<std::string> concerns;
   concerns.reserve(report.concerns.size());

@@ -143,6 +143,7 @@ Report::Report(ReportSources given)
   const std::vector verdicts(std::from_range,
                              std::views::transform(cases, [](const ReportedCase& each) { return each.now->verdict; }));
   headline = count_verdicts(verdicts);
+  if (sources.latest.size() == 1) conclusion = sources.latest.front().result.conclusion;
   if (std::ranges::any_of(verdicts, [](Verdict each) { return each != Verdict::skipped; }))
     verdict = std::ranges::max(verdicts);
   if (!concerns.empty()) verdict = std::max(verdict, concerns.front().verdict);

@@ -52,6 +52,7 @@ struct Report {
   Verdict verdict = Verdict::inconclusive;
   std::string headline;  // "18 passed, 1 failed"
   std::string period;
+  std::optional<std::string> conclusion;
   std::vector<std::string> gaps;  // a line for the store, and one for each host that missed a night of its own
 };
 
@@ -67,6 +68,12 @@ std::string change_with_bounds(const Case& judged, const char* check_name);
 
 // One case's checks, charts and layers. `tracks` are its history.
 Markup case_details(const ReportedCase& reported, const std::vector<const Track*>& tracks);
+
+// Of two commands, whose records list only the libraries that differ.
+std::string conclusion_on(const Case& base, const Case& now);
+
+// Empty for a check that has no stacks.
+Markup flame_graph(const Check& leak);
 
 Markup verdict_badge(Verdict verdict);
 

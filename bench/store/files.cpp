@@ -67,6 +67,7 @@ Result load_result(const fs::path& path) {
 }
 
 Result publishable(Result result) {
+  if (result.conclusion) result.conclusion = without_paths(*result.conclusion);
   for (Note& note : result.notes) note.summary = without_paths(note.summary);
   for (Case& each : result.cases) {
     if (each.reason) each.reason = without_paths(*each.reason);

@@ -80,6 +80,21 @@ Finding compare_memory(const Case& base, const Case& now, bool planned_only) {
   return peak.figures.empty() ? Finding(kPeakMemory, Outcome::skipped(), "One side has no memory figures") : peak;
 }
 
+// With the times of these steps alone, and what a program's output can tell of its slowest ones.
+Case over_steps(Case watched, int64_t first, int64_t last) {
+  std::erase_if(watched.series,
+                [&](const Point& point) { return !point.step_ms || point.step < first || point.step > last; });
+  if (watched.series.size() < kFewestTimedSteps) return {};
+  std::vector<double> times;
+  for (const Point& point : watched.series) times.push_back(*point.step_ms);
+  // Samples come evenly in time, and so favour the slow steps.
+  watched.step_ms = quantile(times, 0.25);
+  watched.step_tails = {.max_ms = std::ranges::max(times)};
+  watched.steps = *watched.series.back().step - *watched.series.front().step;
+  watched.stepping_seconds = *watched.series.back().seconds - *watched.series.front().seconds;
+  return watched;
+}
+
 }  // namespace
 
 double tolerance(const Case& now, Omitted<double> Tolerances::* percent, double usual) {
@@ -124,6 +139,18 @@ std::optional<std::string> unfit_to_accept(const Case& candidate) {
 void forget_comparisons(Case& compared) {
   std::erase_if(compared.checks, [](const Check& check) { return is_comparison(check.name); });
   if (find_check(compared, kLearning) != nullptr) put_check(compared, judge_loss(compared));
+}
+
+std::vector<Finding> compare_programs(const Case& base, const Case& now) {
+  if (now.status != Status::ok) return compare_cases(base, now);
+  std::vector<Finding> checks{compare_memory(base, now, false)};
+  if (!base.steps || !now.steps) return checks;
+  // The first steps may be compiling.
+  const int64_t last = *std::min(base.series.back().step, now.series.back().step);
+  const int64_t first = last - *std::min(base.steps, now.steps) * 3 / 4;
+  checks.push_back(compare_throughput(over_steps(base, first, last), over_steps(now, first, last)));
+  checks.push_back(judge_loss(now, &base));
+  return checks;
 }
 
 std::vector<Finding> compare_cases(const Case& base, const Case& now, std::optional<double> noise) {

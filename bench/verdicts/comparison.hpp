@@ -28,6 +28,8 @@ std::optional<double> run_to_run_noise(const Case& now, const std::vector<Case>&
 
 // support, speed, peak_memory and startup. Across hardware only memory is judged, and only where it is comparable.
 std::vector<Finding> compare_cases(const Case& base, const Case& now, std::optional<double> noise = std::nullopt);
+// For two of a user's programs, each watched once: all but `speed`.
+std::vector<Finding> compare_programs(const Case& base, const Case& now);
 Finding compare_speed(const Case& base, const Case& now, std::optional<double> noise);
 // Steps that the median does not see.
 Finding compare_throughput(const Case& base, const Case& now);
@@ -42,7 +44,7 @@ Outcome judge_stored_change(double change, double margin, double accepted = 0);
 
 // Speed from workers that took turns.
 struct PairedSpeed {
-  enum class Turns : uint8_t { side_by_side, exclusive, too_big };
+  enum class Turns : uint8_t { side_by_side, exclusive, too_big, apart, whole_runs };
 
   const Case& base;
   const Case& now;

@@ -34,7 +34,7 @@ struct Finite {
 // A best loss starts at infinity, and one that loss scaling skips comes back.
 Finding judge_printed_losses(const Recording& recording) {
   for (const auto& [name, loss] : recording.losses) {
-    if (!loss.non_finite_since || !(loss.was_finite || name == "loss")) continue;
+    if (!loss.non_finite_since || (loss.values.empty() && name != "loss")) continue;
     Finding check(
         kFinite, Outcome::fail(),
         std::format("The program has printed a loss of NaN or infinity ever since step {}", *loss.non_finite_since));

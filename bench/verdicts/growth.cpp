@@ -220,6 +220,7 @@ Growth judge_whole(Levels levels, double floor) {
   }
   if (worst.is_harmless()) name_harmless_shape(warm, floor, worst);
   if (worst.shape == Shape::sawtooth && teeth.period > 0) worst.size = teeth.height;
+  worst.until = levels.back().x;
   worst.tooth_height = teeth.height;
   worst.period = teeth.period;
   return worst;

@@ -41,6 +41,7 @@ struct Growth {
   double rate_low = 0;
   double rate_high = 0;
   double since = 0;  // where a leak is first seen
+  double until = 0;  // the end of what was judged
   bool starts_late = false;
   bool fills_up = false;       // it was judged up to where it met the capacity
   double detectable_rate = 0;  // if harmless: a steady leak that was added to the samples, and failed

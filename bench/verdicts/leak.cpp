@@ -13,8 +13,8 @@ using Shape = Growth::Shape;
 Omitted<double> known(double value) { return std::isnan(value) ? Omitted<double>() : value; }
 
 // Between the troughs of the first and the fourth fifth.
-double rise_of(const ProcessTrace& process, const Gauge& gauge, double since_seconds) {
-  std::vector<Level> levels = levels_of(process.points, gauge, Along::seconds);
+double rise_of(std::span<const Point> points, const Gauge& gauge, double since_seconds) {
+  std::vector<Level> levels = levels_of(points, gauge, Along::seconds);
   std::erase_if(levels, [&](const Level& level) { return level.x < since_seconds; });
   const auto trough = [&](size_t fifth) {
     return std::ranges::min(
@@ -32,7 +32,8 @@ Leak::Leak(const MemoryTrace& trace, const LeakSource& source) : trace_(&trace),
   samples_ = levels.size();
   if (!levels.empty()) {
     const double capacity = std::ranges::max(levels, {}, &Level::high).high + headroom();
-    growth_ = trace.sampling == Sampling::between_steps ? classify_growth(levels, source.floor, capacity)
+    const double floor = std::max(source.floor, source.counts_bytes() ? trace.least_floor : 0);
+    growth_ = trace.sampling == Sampling::between_steps ? classify_growth(levels, floor, capacity)
                                                         : classify_trace(levels, source, trace.sampling, capacity);
   }
   const Case& measured = trace.measured;
@@ -149,6 +150,9 @@ void Leak::describe_leak(Check& check) const {
     check.summary += ", and runs out in " + format_seconds(*check.seconds_until_exhausted);
   if (trace_->sites) name_site(check);
   if (trace_->processes && source_->gauge != kWholeDeviceGauge) name_process(check);
+  // Of a GPU's memory, only PyTorch's tensors have sites.
+  if (trace_->survivors && (source_->resource != Resource::device || source_->gauge == kTensorsGauge))
+    name_lines(check);
   if (source_->is_logged_total) check.summary += ". This is the whole GPU, with all that its programs have reserved";
 }
 
@@ -171,18 +175,34 @@ void Leak::name_site(Check& check) const {
                                culprit->function);
 }
 
+double Leak::x_of(const Point& point) const {
+  return trace_->axis == Along::seconds ? *point.seconds : static_cast<double>(*point.step);
+}
+
+const Point& Leak::point_at(double x) const {
+  const auto found = std::ranges::find_if(trace_->points, [&](const Point& point) { return x_of(point) >= x; });
+  return found == trace_->points.end() ? trace_->points.back() : *found;
+}
+
+void Leak::name_lines(Check& check) const {
+  const Point& from = point_at(growth_.since);
+  const Point& to = point_at(growth_.until);
+  LeakSites{trace_->survivors(from, to, source_->resource), source_->resource, growth_.rate * (x_of(to) - x_of(from)),
+            growth_.rate * known(x_per_step_).value_or(1), [&](double share) { return rate(share * growth_.rate); }}
+      .describe(check);
+}
+
 void Leak::name_process(Check& check) const {
-  const auto start = std::ranges::find_if(trace_->points, [&](const Point& point) {
-    return (trace_->axis == Along::seconds ? *point.seconds : static_cast<double>(*point.step)) >= growth_.since;
-  });
+  const double since = point_at(growth_.since).seconds.value_or(0);
   std::vector<std::pair<double, std::string>> rises;
   for (const ProcessTrace& process : *trace_->processes) {
-    const double rise = rise_of(process, source_->gauge, start->seconds.value_or(0));
+    const double rise = rise_of(process.points, source_->gauge, since);
     if (rise > kProcessShare * growth_.size / static_cast<double>(trace_->processes->size()))
       rises.emplace_back(rise, process.title);
   }
   if (rises.empty()) {
-    check.summary += "; no one process grows, so processes may be piling up";
+    if (const double more = rise_of(trace_->population, kThreadsGauge, since); more > 1)
+      check.summary += std::format("; no one process grows, but processes pile up: at least {:.0f} more", more);
     return;
   }
   const auto [most, title] = std::ranges::max(rises);

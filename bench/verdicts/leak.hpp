@@ -23,6 +23,9 @@ class Leak {
   void describe_leak(Check& check) const;
   void name_site(Check& check) const;
   void name_process(Check& check) const;
+  void name_lines(Check& check) const;
+  [[nodiscard]] double x_of(const Point& point) const;
+  [[nodiscard]] const Point& point_at(double x) const;
 
   const MemoryTrace* trace_;
   const LeakSource* source_;

@@ -12,26 +12,26 @@ const LeakSource resident{"Resident memory", kRssGauge, Resource::mapping, kResi
 const LeakSource cupti{"Device memory (CUPTI)", kCuptiGauge, Resource::device, kCountedFloor};
 const LeakSource driver{"Device memory (NVML)", kNvmlGauge, Resource::device, kDriverFloor};
 const LeakSource whole_device{"Memory of the whole GPU", kWholeDeviceGauge, Resource::device, kDriverFloor};
+const LeakSource tensors{"PyTorch's memory for tensors on the GPU", kTensorsGauge, Resource::device, kCountedFloor};
 const LeakSource files{"The number of open files", kFilesGauge, Resource::file, kHandleFloor};
 const LeakSource threads{"The number of threads", kThreadsGauge, Resource::thread, kHandleFloor};
 
-// The weightier of up to two figures decides, and both are told if they agree.
+// The weightiest of some figures decides, and all are told that agree.
 struct Figures {
   const char* name;
-  Leak first;
-  std::optional<Leak> second{};
+  std::vector<Leak> leaks;
 
-  [[nodiscard]] const Leak& weightier() const {
-    return second && second->verdict() > first.verdict() ? *second : first;
-  }
-  [[nodiscard]] Outcome outcome() const { return weightier().outcome(); }
+  [[nodiscard]] const Leak& weightiest() const { return *std::ranges::max_element(leaks, {}, &Leak::verdict); }
+  [[nodiscard]] Outcome outcome() const { return weightiest().outcome(); }
 
   void describe(Check& check) const {
     check.name = name;
-    weightier().describe(check);
-    if (!second || second->verdict() != first.verdict()) return;
-    if (first.outcome().cause() != Cause::too_short || second->outcome().cause() != Cause::too_short)
-      check.summary += ". " + Finding(*second).summary;
+    weightiest().describe(check);
+    for (const Leak& other : leaks) {
+      const bool says_the_same = other.outcome().cause() == Cause::too_short && outcome().cause() == Cause::too_short;
+      if (&other != &weightiest() && other.verdict() == outcome().verdict() && !says_the_same)
+        check.summary += ". " + Finding(other).summary;
+    }
   }
 };
 
@@ -45,7 +45,7 @@ struct HeapLeak {
     using enum Coverage::Heap;
     figures.describe(check);
     if (coverage.heap == other_allocator) {
-      check.summary = "The heap is not counted: another allocator comes before libtrainsoak";
+      check.summary = "The heap is not counted: the program uses another allocator";
     } else if (coverage.heap != counted) {
       check.summary =
           std::format("The heap is not counted {}; resident memory holds it",
@@ -67,8 +67,10 @@ struct DeviceLeak {
   enum class Owner : uint8_t { nobody, us, another, unknown };
 
   const MemoryTrace& trace;
-  Figures own{kDeviceLeak, {trace, cupti}, Leak(trace, driver)};
-  Figures whole{kDeviceLeak, {trace, whole_device}};
+  bool has_tensors = kTensorsGauge.is_in(trace.points);
+  Figures own{kDeviceLeak, has_tensors ? std::vector<Leak>{{trace, tensors}, {trace, cupti}, {trace, driver}}
+                                       : std::vector<Leak>{{trace, cupti}, {trace, driver}}};
+  Figures whole{kDeviceLeak, {Leak(trace, whole_device)}};
 
   [[nodiscard]] Owner owner() const {
     if (own.outcome().verdict() == Verdict::fail || whole.outcome().verdict() <= Verdict::pass) return Owner::nobody;
@@ -98,7 +100,7 @@ struct DeviceLeak {
       if (!has_cupti && !is_foreign(trace.measured)) check.summary += ". CUPTI is unavailable";
       if (!kNvmlGauge.is_in(trace.points)) check.summary += ". NVML has no figure for this process";
     }
-    if (trace.processes)
+    if (trace.processes && !has_tensors)
       check.summary += ". This is what the program has reserved, which may be more than its tensors hold";
     if (trace.coverage.wants_cupti && !has_cupti)
       check.summary += ". CUPTI saw nothing: put libcupti on LD_LIBRARY_PATH, and run no profiler";
@@ -112,10 +114,10 @@ Finding judge_device(const MemoryTrace& trace) {
   return {kDeviceLeak, Outcome::skipped(), is_foreign(measured) ? unseen : "The CPU has no device memory"};
 }
 
-// Which of a GPU's three figures its one check is about: the first that grows, in the order of judge_device.
+// Which of a GPU's figures its one check is about: the first that grows, in the order of judge_device.
 const LeakSource* subject_of(const Check& check, const Case& judged) {
   const LeakSource* first = nullptr;
-  for (const LeakSource* source : {&cupti, &driver, &whole_device}) {
+  for (const LeakSource* source : {&tensors, &cupti, &driver, &whole_device}) {
     const std::vector<Level> levels = levels_of(judged.series, source->gauge, Along::seconds);
     if (levels.empty()) continue;
     if (first == nullptr) first = source;
@@ -129,7 +131,7 @@ const LeakSource* subject_of(const Check& check, const Case& judged) {
 
 std::vector<ChartedMemory> charted_memories(const Case& judged) {
   std::vector<ChartedMemory> memories;
-  for (const LeakSource* source : {&driver, &cupti, &whole_device, &resident, &heap}) {
+  for (const LeakSource* source : {&tensors, &driver, &cupti, &whole_device, &resident, &heap}) {
     if (!source->gauge.is_in(judged.series)) continue;
     const Check* check =
         find_check(judged, source == &heap ? kHeapLeak : (source == &resident ? kResidentLeak : kDeviceLeak));
@@ -160,12 +162,12 @@ std::vector<Level> levels_of(std::span<const Point> points, const Gauge& gauge, 
 }
 
 Finding judge_leak(const MemoryTrace& trace, const char* name, const LeakSource& source) {
-  return Figures{name, {trace, source}};
+  return Figures{name, {Leak(trace, source)}};
 }
 
 std::vector<Finding> judge_leaks(const MemoryTrace& trace) {
-  return {HeapLeak{{kHeapLeak, {trace, heap}}, trace.coverage}, judge_leak(trace, kResidentLeak, resident),
-          judge_device(trace), Figures{"leak.handles", {trace, files}, Leak(trace, threads)}};
+  return {HeapLeak{{kHeapLeak, {Leak(trace, heap)}}, trace.coverage}, judge_leak(trace, kResidentLeak, resident),
+          judge_device(trace), Figures{"leak.handles", {Leak(trace, files), Leak(trace, threads)}}};
 }
 
 std::vector<Finding> judge_worker_leaks(const Soaked& soaked) {

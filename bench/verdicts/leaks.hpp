@@ -6,6 +6,7 @@
 #include "bench/records/protocol.hpp"
 #include "bench/records/series.hpp"
 #include "bench/verdicts/growth.hpp"
+#include "bench/verdicts/sites.hpp"
 #include "bench/verdicts/thresholds.hpp"
 
 // Turns the growth of whatever a case holds into checks, whoever took the samples.
@@ -67,6 +68,9 @@ struct MemoryTrace {
   std::optional<std::span<const Site>> sites{};
   std::optional<std::span<const ProcessTrace>> processes{};
   Coverage coverage{};
+  FindSurvivors survivors{};
+  std::span<const Point> population{};  // the number of processes, as threads
+  double least_floor = 0;               // of bytes
 };
 
 // leak.heap, leak.rss, leak.device and leak.handles.

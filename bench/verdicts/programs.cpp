@@ -25,6 +25,22 @@ void note_speed(const StepLog& steps, Table<Point>& points, Case& watched) {
     watched.samples_per_s = static_cast<double>(*watched.settings.batch) * 1e3 / *watched.step_ms;
 }
 
+// The one that is printed most often.
+void note_loss(const std::map<std::string, PrintedLoss>& losses, Table<Point>& points, Case& watched) {
+  const auto most = std::ranges::max_element(losses, {}, [](const auto& each) {
+    return std::pair(std::ssize(each.second.values) * each.second.spacing, each.first == "loss");
+  });
+  if (most == losses.end() || most->second.values.empty()) return;
+  const std::map<int64_t, double>& values = most->second.values;
+  watched.loss.first = values.begin()->second;
+  if (!most->second.non_finite_since) watched.loss.last = values.rbegin()->second;
+  for (Point& point : points) {
+    const auto next = values.upper_bound(*point.step);
+    if (next != values.begin() && point.step_ms && *point.step < most->second.non_finite_since.value_or(INT64_MAX))
+      point.loss = std::prev(next)->second;
+  }
+}
+
 Finding judge_steps(const std::optional<StepLog>& steps, const Case& watched) {
   if (!steps) return {kDecay, Outcome::skipped(), "Speed is judged only with --step-regex"};
   if (steps->empty())
@@ -49,15 +65,25 @@ std::vector<Finding> judge_between(double from, double to, Along axis, const Rec
                     std::ranges::upper_bound(points, std::max(from, to), {}, &Point::seconds));
   if (to - from < kShortestWatchSeconds) working = std::span(points).last(std::min<size_t>(points.size(), 1));
   const Sampling sampling = recording.has_ended && axis == Along::seconds ? Sampling::ended : Sampling::goes_on;
-  return judge_leaks(
-      {watched, working, recording.headroom, axis, sampling, std::nullopt, recording.processes, recording.coverage});
+  return judge_leaks({watched, working, recording.headroom, axis, sampling, std::nullopt, recording.processes,
+                      recording.coverage, recording.survivors, recording.population});
+}
+
+// Imports take memory for as long as they go on, which from a slow disk can be minutes.
+double end_of_start_up(const Recording& recording) {
+  const std::vector<double>& imports = recording.import_seconds;
+  double end = std::max(recording.loaded_seconds, imports.empty() ? 0 : imports.front());
+  for (const double seconds : imports) {
+    if (seconds - end < std::max(kPauseInImports, end / 2)) end = std::max(end, seconds);
+  }
+  return end;
 }
 
 std::vector<Finding> judge_memory(const Recording& recording, double length, const Case& watched) {
   const double end =
       recording.has_ended ? std::max(recording.last_busy_seconds, (1 - kLongestShutDown) * length) : length;
   if (!(watched.steps >= 2 * kFewestLevels))
-    return judge_between(recording.loaded_seconds, end, Along::seconds, recording, watched);
+    return judge_between(end_of_start_up(recording), end, Along::seconds, recording, watched);
   const double last_step = recording.steps->last().seconds;
   std::vector<Finding> checks =
       judge_between(recording.steps->first().seconds, last_step, Along::steps, recording, watched);
@@ -76,7 +102,10 @@ std::vector<Finding> judge_memory(const Recording& recording, double length, con
 void judge_watched(Recording recording, Case& watched) {
   const double length = recording.points.empty() ? 0 : *recording.points.back().seconds;
   watched.seconds = length;
-  if (recording.steps && !recording.steps->empty()) note_speed(*recording.steps, recording.points, watched);
+  if (recording.steps && !recording.steps->empty()) {
+    note_speed(*recording.steps, recording.points, watched);
+    note_loss(recording.losses, recording.points, watched);
+  }
   watched.series = condensed(recording.points);
   std::vector<Finding> checks = judge_memory(recording, length, watched);
   checks.insert(checks.end(),
@@ -84,15 +113,24 @@ void judge_watched(Recording recording, Case& watched) {
   conclude(checks, watched);
 }
 
-void judge_called(const Headroom& headroom, const Coverage& coverage, Case& called) {
+void judge_called(const Calls& calls, Case& called) {
   std::vector<double> times;
-  for (const Point& point : called.series) times.push_back(*point.step_ms);
+  for (const Point& point : called.series) {
+    if (point.step_ms) times.push_back(*point.step_ms);
+  }
   called.step_ms = median(times);
-  std::vector<Finding> checks =
-      judge_leaks({.measured = called, .points = called.series, .headroom = headroom, .coverage = coverage});
-  checks.push_back(called.seconds < kShortestForDecay
-                       ? Finding(kDecay, Outcome::skipped(Cause::too_short), "Too short to judge: needs a second")
-                       : judge_step_times(times, called));
+  std::vector<Finding> checks = judge_leaks({.measured = called,
+                                             .points = called.series,
+                                             .headroom = calls.headroom,
+                                             .coverage = calls.coverage,
+                                             .survivors = calls.survivors,
+                                             .least_floor = calls.is_python ? kPythonFloor : 0});
+  // Python's soak is a test of leaks, which a busy machine must not fail.
+  if (!calls.is_python) {
+    checks.push_back(called.seconds < kShortestForDecay
+                         ? Finding(kDecay, Outcome::skipped(Cause::too_short), "Too short to judge: needs a second")
+                         : judge_step_times(times, called));
+  }
   conclude(checks, called);
 }
 

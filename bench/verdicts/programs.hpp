@@ -10,8 +10,9 @@ namespace trainsoak {
 struct Recording {
   Table<Point> points{};  // of the whole process tree
   std::vector<ProcessTrace> processes{};
-  std::optional<StepLog> steps{};  // with --step-regex
-  double loaded_seconds = 0;       // when libraries had stopped being loaded
+  std::optional<StepLog> steps{};        // with --step-regex
+  double loaded_seconds = 0;             // when libraries had stopped being loaded
+  std::vector<double> import_seconds{};  // when Python had imported more modules, in order
   double last_busy_seconds = 0;
   double longest_idle_seconds = 0;
   bool has_ended = false;
@@ -19,6 +20,8 @@ struct Recording {
   std::map<std::string, PrintedLoss> losses{};
   Headroom headroom{};
   Coverage coverage{};
+  Table<Point> population{};
+  FindSurvivors survivors{};
 };
 
 Finding judge_progress(const Recording& recording);
@@ -28,7 +31,14 @@ Finding judge_step_times(std::span<const double> step_ms, const Case& measured);
 
 // Adds the series, the speed and the checks.
 void judge_watched(Recording recording, Case& watched);
-// For a step that the library called, whose case has its series.
-void judge_called(const Headroom& headroom, const Coverage& coverage, Case& called);
+
+// What the library knows of a step that it called, beside the series in its case.
+struct Calls {
+  Headroom headroom{};
+  Coverage coverage{};
+  FindSurvivors survivors{};
+  bool is_python = false;
+};
+void judge_called(const Calls& calls, Case& called);
 
 }  // namespace trainsoak

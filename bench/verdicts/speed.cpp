@@ -31,6 +31,13 @@ double exchange_drift(const Case& base, const Case& now) {
   return std::abs(drift) > kExchangeWobble ? drift : 0;
 }
 
+// What a light load beside it may have added to a step, whose threads all wait for the one that is put off its core.
+double held_up(const Case& measured) {
+  const bool has_light_load =
+      measured.settings.backend == "cpu" && measured.neighbours > kQuietCores && !disturbance(measured);
+  return has_light_load ? std::log1p(kStepsHeldUp * *measured.neighbours) : 0;
+}
+
 // Against times that were taken on another day. Figures are logarithms of ratios.
 struct StoredSpeed {
   enum class Reading : uint8_t { disturbed_now, disturbed_then, cores_apart, slower, hidden, holds };
@@ -38,15 +45,16 @@ struct StoredSpeed {
   const Case& base;
   const Case& now;
   std::optional<double> noise;
-  std::optional<double> exchange_on_all_threads{};  // where this is of one thread, for that reason
+  std::optional<double> exchange_on_all_threads{};  // where this is of one thread
   double raw = std::log(*now.step_ms / *base.step_ms);
   double drift = machine_drift(base, now);
   double exchange = exchange_drift(base, now);
   // The control only roughly follows what slows a step, so a slowdown must show both with and without it.
   double change = raw - std::max(drift, 0.0);
   double least = std::log1p(tolerance(now, &Tolerances::speed_percent, std::expm1(kNarrowestMargin)));
-  double margin =
+  double quiet_margin =
       std::max(least, noise ? kDeviationsInMargin** noise : kMarginWithoutHistory) + std::max(drift, 0.0) / 2;
+  double margin = quiet_margin + (change > quiet_margin && !exchange_on_all_threads ? held_up(now) : 0);
   // A baseline taken on a slower machine hides as much.
   double hidden = std::max({-drift, -exchange * kExchangeShare, 0.0});
   double could_see = margin + std::clamp(raw + hidden, 0.0, hidden);
@@ -74,14 +82,17 @@ struct StoredSpeed {
         return plain == Verdict::fail ? Outcome::fail(Cause::suspect) : Outcome::inconclusive(Cause::suspect);
       case Reading::holds: break;
     }
-    return plain == Verdict::pass ? Outcome::pass(Percent{percent_of_log(could_see)}, usual)
-                                  : Outcome::inconclusive(usual);
+    if (plain == Verdict::pass) return Outcome::pass(Percent{percent_of_log(could_see)}, usual);
+    // The margin is too wide to tell, so what a usual one would not pass is measured again.
+    return Outcome::inconclusive(change > kMarginWithoutHistory ? Cause::machine : usual);
   }
 
   void describe(Check& check) const {
     check = {.name = kSpeed, .change_percent = percent_of_log(change), .detectable_percent = percent_of_log(could_see)};
     std::string& text = check.summary;
-    if (exchange_on_all_threads) {
+    if (exchange_on_all_threads == 0) {
+      text = "All threads were slower, as a hypervisor can make them, so one thread was judged: ";
+    } else if (exchange_on_all_threads) {
       text = std::format("The machine passes data between cores {} than for the baseline, so one thread was judged: ",
                          format_slowdown(*exchange_on_all_threads));
     }
@@ -192,7 +203,12 @@ Finding compare_speed(const Case& base, const Case& now, std::optional<double> n
   const Outcome outcome = speed.outcome();
   const bool is_in_doubt =
       outcome.cause() == Cause::machine || (speed.exchange < 0 && outcome.verdict() == Verdict::pass);
-  if (speed.exchange == 0 || !is_in_doubt || !base.one_thread_ms || !now.one_thread_ms) return speed;
+  if (!base.one_thread_ms || !now.one_thread_ms) return speed;
+  // So it does where nothing that was loaded or set has changed. Only a virtual machine has that time.
+  const bool is_unchanged = !now.stack.files.empty() && base.stack.files == now.stack.files && base.math == now.math;
+  if (is_unchanged && outcome.cause() == Cause::suspect)
+    return StoredSpeed{on_one_thread(base), on_one_thread(now), noise, 0};
+  if (speed.exchange == 0 || !is_in_doubt) return speed;
   return StoredSpeed{on_one_thread(base), on_one_thread(now), std::nullopt, speed.exchange};
 }
 
@@ -204,15 +220,21 @@ Finding compare_startup(const Case& base, const Case& now, bool is_confirmed) {
 
 void put_speed_verdict(const Case& base, const std::optional<Finding>& turns, bool has_new_software, Case& now) {
   Check& stored = *std::ranges::find(now.checks, kSpeed, &Check::name);
+  // A machine that is busy, or whose cores have moved, is no finding once the software has been cleared.
+  const bool is_excused = stored.verdict == Verdict::inconclusive && base.stack.driver == now.stack.driver &&
+                          base.math == now.math && !now.throttled.value_or(false);
   if (!turns) {
     stored.summary += has_new_software
                           ? ". This judges software and machine as one, since the baseline's software is not kept here"
                           : ". The software is the baseline's, so this judges the machine, its driver and its settings";
+    const bool sees_too_little = stored.detectable_percent > percent_of_log(kWidestUsefulMargin) &&
+                                 stored.change_percent <= percent_of_log(kMarginWithoutHistory);
+    if (!has_new_software && is_excused && sees_too_little && !disturbance(now) && !disturbance(base)) {
+      Outcome::skipped(Cause::machine).write_to(stored);
+      stored.summary += ", and the machine varies too much for that";
+    }
     return;
   }
-  // A machine that is busy, or whose cores have moved, is no finding once turns have cleared the software.
-  const bool is_excused = stored.verdict == Verdict::inconclusive && base.stack.driver == now.stack.driver &&
-                          base.math == now.math && !now.throttled.value_or(false);
   if (turns->verdict == Verdict::fail || stored.verdict <= turns->verdict || is_excused) {
     stored = static_cast<const Check&>(*turns);
     stored.summary += ". This judges the software";
@@ -243,11 +265,11 @@ void PairedSpeed::describe(Check& check) const {
       std::format("{} than {} ({:+.1f}% to {:+.1f}%, from {} pairs of processes taking turns)",
                   format_slowdown(estimate.centre), base.stack.label, *check.interval_low, *check.interval_high, pairs);
   if (decision().verdict() == Verdict::inconclusive) check.summary += "; undecided, so give it a longer --duration";
-  if (turns != Turns::side_by_side) {
-    check.summary += std::format("; {}, so whole processes took turns", turns == Turns::exclusive
-                                                                            ? "the GPU admits one process"
-                                                                            : "the two did not fit in memory together");
-  }
+  check.summary += std::array{"", "; the GPU admits one process, so whole processes took turns",
+                              "; the two did not fit in memory together, so whole processes took turns",
+                              "; the two could not run side by side for long enough, so whole processes took turns",
+                              "; with no steps to go by, whole runs were timed, start-up included"}
+                       .at(std::to_underlying(turns));
   if (decision().verdict() == Verdict::fail) explain_slowdown(base, now, 0, check);
   if (is_throttled()) check.summary += "; but the GPU was throttled";
 }

@@ -38,7 +38,8 @@ constexpr double kProgramFloor = 256 << 10;  // a list of losses is no leak
 constexpr double kProgramResidentFloor = 2 << 20;
 constexpr double kFloorShare = 0.01;  // of the program's size
 constexpr double kHighestFloor = 64 << 20;
-constexpr size_t kMostPrograms = 50;  // in a log; shorter ones are mostly start-up
+constexpr size_t kMostPrograms = 50;   // in a log; shorter ones are mostly start-up
+constexpr double kPauseInImports = 2;  // seconds; compiling one large module can take over one
 constexpr double kShortestWatchSeconds = 1.5;
 constexpr double kLongestShutDown = 0.2;
 constexpr double kSteppingShare = 0.6;    // if steps stop before this, what follows is judged too
@@ -53,6 +54,18 @@ constexpr double kPausesInHang = 3;  // times the longest pause from which it ha
 constexpr double kIdleShareOfHang = 0.7;
 constexpr double kLongIdleSeconds = 30;
 constexpr double kBusyShare = 0.1;  // of the cores; on a large machine a few busy ones take nothing from a program
+
+// The sites of a leak, as shares of it.
+constexpr double kLeastShareOfFirstSite = 0.1;  // a program's small doings would explain less
+constexpr double kLeastShareOfSite = 0.02;
+
+// A step that the library calls.
+constexpr double kLongestStretch = 10;  // times the seconds that were asked for
+constexpr int64_t kFewestTracedSteps = 8;
+constexpr double kPythonFloor = 128 << 10;   // glibc's figure holds its caches, and the interpreter has its own
+constexpr int64_t kFewestPythonSteps = 200;  // so that 1 KiB a step shows
+constexpr double kHarmfulBytes = 512 << 20;  // a quick step could use up a machine within seconds
+constexpr double kHarmfulHandles = 150;
 
 // Speed against a stored baseline.
 constexpr int64_t kFewestTimedSteps = 5;           // for a median
@@ -88,6 +101,11 @@ constexpr double kEarlyDivergence = 30;  // a large learning rate overshoots at 
 constexpr int64_t kStepsToRecover = 200;
 constexpr double kCurveWidth = 0.25;  // of the first loss; other rounding sends training along another path
 constexpr size_t kFewestCurvePoints = 4;
+// Two of a user's programs that start from the same loss were seeded alike, and may differ by the larger of two shares.
+constexpr double kSameFirstLoss = 0.001;
+constexpr double kSeededShareOfLate = 0.1;
+constexpr double kSeededShareOfFirst = 0.02;
+constexpr double kLossDeviations = 3;  // of the single losses that a program prints, which may be far noisier than ours
 
 // A suspect fails when this many measurements agree, of at most so many.
 constexpr int kConfirmations = 3;

@@ -37,10 +37,13 @@ struct Throughput {
     check.summary = std::format("The mean step is {} than the median explains ({} → {})", format_slowdown(change),
                                 format_milliseconds(mean_ms(base)), format_milliseconds(mean_ms(now)));
     if (outcome().verdict() == Verdict::pass) return;
-    check.summary += std::format(
-        ". Some steps stall: one in a hundred takes {} and the longest {}, where the base had {} and {}",
-        formatted(now.step_tails.p99_ms, format_milliseconds), formatted(now.step_tails.max_ms, format_milliseconds),
-        formatted(base.step_tails.p99_ms, format_milliseconds), formatted(base.step_tails.max_ms, format_milliseconds));
+    check.summary += std::format(". Some steps stall: the longest takes {}, where the base had {}",
+                                 formatted(now.step_tails.max_ms, format_milliseconds),
+                                 formatted(base.step_tails.max_ms, format_milliseconds));
+    if (now.step_tails.p99_ms && base.step_tails.p99_ms)
+      check.summary +=
+          std::format(", and one in a hundred takes {}, where it had {}", format_milliseconds(*now.step_tails.p99_ms),
+                      format_milliseconds(*base.step_tails.p99_ms));
     if (const auto busy = disturbance(now)) check.summary += "; but " + *busy;
   }
 };

@@ -1,24 +1,14 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <array>
-#include <boost/core/demangle.hpp>
 #include <filesystem>
 #include <vector>
 
+#include "bench/probes/source_frames.hpp"
 #include "bench/worker/tracer.hpp"
 #include "kernels/text.hpp"
 
 namespace trainsoak {
-namespace {
-
-bool is_plumbing(const std::string& library) {
-  constexpr std::array kPrefixes{"libc.so",  "libc-2",  "libpthread", "libstdc++", "libgcc_s", "ld-",
-                                 "linux-vd", "libgomp", "libcuda.so", "libcudart", "libcupti"};
-  return std::ranges::any_of(kPrefixes, [&](const char* prefix) { return library.starts_with(prefix); });
-}
-
-}  // namespace
 
 CallSite identify(std::span<void* const> frames) {
   std::vector<std::pair<std::string, Dl_info>> known;
@@ -36,8 +26,7 @@ CallSite identify(std::span<void* const> frames) {
   CallSite site{frame->first, std::format("offset {:#x}", offsets[frame - known.begin()])};
   for (; frame != known.end() && frame->first == site.library; ++frame) {
     if (frame->second.dli_sname == nullptr) continue;
-    const std::string name = boost::core::demangle(frame->second.dli_sname);
-    site.function = name.substr(0, std::min<size_t>(name.find('('), 200));
+    site.function = function_title(frame->second.dli_sname);
     break;
   }
   return site;

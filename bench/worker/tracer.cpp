@@ -17,14 +17,14 @@ struct Holding {
   std::vector<void*> frames;
 };
 
-struct Ledger {
+struct Holdings {
   std::mutex mutex;
   std::map<std::pair<Held, uint64_t>, Holding> holdings;
 };
 
 // Never destroyed: other threads may still report while the process exits.
-Ledger& ledger() {
-  static auto* const instance = new Ledger;
+Holdings& ledger() {
+  static auto* const instance = new Holdings;
   return *instance;
 }
 

@@ -15,9 +15,20 @@
 
 namespace {
 
+// Two ways to the allocator that differ only in their callers.
+[[gnu::noinline]] void keep_block(std::deque<std::vector<char>>& kept, size_t size) {
+  kept.emplace_back(size, 1);  // the leak
+}
+
+[[gnu::noinline]] void use_block(std::deque<std::vector<char>>& kept, size_t size) {
+  kept.emplace_back(size, 2);
+  kept.pop_back();
+}
+
 void misbehave(const std::string& fault, int step, std::deque<std::vector<char>>& kept) {
   constexpr size_t kBlock = 32 << 10;
-  if (fault == "heap" || fault == "crash") kept.emplace_back(kBlock, 1);
+  use_block(kept, kBlock);
+  if (fault == "heap" || fault == "crash") keep_block(kept, kBlock);
   if (fault == "bounded" && step < 100) kept.emplace_back(4 * kBlock, 1);
   if (fault == "mapping") std::memset(mmap(nullptr, kBlock, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, kBlock);
   if (fault == "files" && step % 10 == 0) open("/dev/null", O_RDONLY);

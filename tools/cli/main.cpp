@@ -124,12 +124,31 @@ void add_baselines(Invocation& call, StoreChoice& store) {
   Command(call, "list", "List the baselines in the store", baseline).store(store).gives([&] {
     return list_baselines(store);
   });
+}
+
+void add_compare(Invocation& call, StoreChoice& store) {
   auto& names = call.make<Texts>();
-  Command(call, "compare", "Compare two results, baselines or Google Benchmark files")
-      .arguments("BASE_NEW", "The base, then the new one: files, or names of baselines", names, 2, 2)
+  auto& request = call.make<CommandsRequest>();
+  Command command(call, "compare", "Compare two results, baselines, Google Benchmark files or commands");
+  command.arguments("BASE_NEW", "The base, then the new one: files, or names of baselines", names, 0, 2)
+      .values(
+          "--command", "LINE", "For a shell. Give the old one, then the new one",
+          [&](Text text) { request.lines.push_back(text); }, false)
+      .text("--step-regex", "RE", "Its first group is the step number in their output", request.step_pattern)
+      .seconds("--duration", "Of each one's run alone, from its first step (20s)", request.seconds)
+      .limits(request.limits)
       .store(store)
       .output()
-      .gives([&] { return compare(names.front(), names.back(), store); });
+      .reports();
+  command["--command"]->excludes("BASE_NEW");
+  for (const char* name :
+       {"--step-regex", "--duration", "--timeout", "--memory-limit", "--html", "--markdown", "--junit", "--csv"})
+    command[name]->needs("--command");
+  command.gives([&] {
+    if (!request.lines.empty()) return compare_commands(request, call.out.reports, call.progress);
+    if (names.size() != 2) throw InputError("compare takes BASE and NEW, or --command twice; see --help");
+    return Saved{compare(names.front(), names.back(), store)};
+  });
 }
 
 void add_stacks(Invocation& call) {
@@ -192,17 +211,18 @@ void add_watch(Invocation& call, StoreChoice& store) {
       .seconds("--watchdog", "End a program that has begun its steps and then makes none for this long",
                spec.watchdog_seconds)
       .baseline(store)
-      .output();
+      .output()
+      .reports();
   command.app()->usage("Usage: trainsoak watch [OPTIONS] -- COMMAND...\n       trainsoak watch [OPTIONS] --pid PID");
   command["--watchdog"]->needs("--step-regex");
   command["--pid"]->excludes("--step-regex", "--cupti", "--timeout", "--memory-limit");
   command.runs([&] {
     spec.command = call.passed_on;
     if (!spec.command.empty()) call.out.inputs.push_back(spec.command.front());
-    if (call.out.json == "-") spec.out = STDERR_FILENO;
+    if (call.out.for_people() == stderr) spec.out = STDERR_FILENO;
     call.out.relays = !spec.pid;
     call.out.check();
-    const Saved saved = watch(spec, store, call.progress);
+    const Saved saved = watch(spec, store, call.out.reports, call.progress);
     const int status = call.out.deliver(saved);
     return bisects && status == 1 && only_crashed(saved.result.cases.front()) ? 3 : status;
   });
@@ -258,6 +278,7 @@ void add_commands(Invocation& call) {
   auto& store = call.make<StoreChoice>();
   add_run(call, true);
   add_baselines(call, store);
+  add_compare(call, store);
   add_stacks(call);
   add_layer_commands(call);
   add_watch(call, store);

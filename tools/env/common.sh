@@ -6,10 +6,10 @@ cache=${TRAINSOAK_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/trainsoak}
 kept_majors=$root/build/cuda-majors
 conda=$(type -P micromamba || type -P mamba || type -P conda || true)
 
-# Prints the folder of the environment in tools/env/$1.yml, which it creates if need be.
+# environment NAME [PACKAGE...] prints the folder of tools/env/NAME.yml with these added, which it creates if need be.
 environment() {
   local file=$root/tools/env/$1.yml prefix
-  prefix=$cache/envs/$1-$(grep -v '^#' "$file" | sha256sum | cut -c1-8)
+  prefix=$cache/envs/$1-$({ grep -v '^#' "$file" && printf %s "${@:2}"; } | sha256sum | cut -c1-8)
   mkdir -p "$cache/envs"
   (
     flock 9
@@ -21,7 +21,7 @@ environment() {
     echo "trainsoak: installing tools/env/$1.yml from conda-forge" >&2
     rm -rf "$prefix"
     mapfile -t packages < <(sed -n 's/^  - //p' "$file")
-    "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}" >&2 &&
+    "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}" "${@:2}" >&2 &&
       touch "$prefix/.complete"
   ) 9>"$prefix.lock" && echo "$prefix"
 }

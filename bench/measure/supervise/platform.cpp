@@ -111,6 +111,10 @@ Platforms try_cuda_workers(const Stack& asked, const UseWorker& use) {
       if (has_worker_for(stack, major) && may_go_on()) try_cuda_worker(major, stack, asked.label, use, result);
     }
   };
+  // Installed by pip, it goes first by the NVIDIA wheels beside it.
+  if (const Stack beside = asked.is_default() ? scan_stack(helper_path("../..")) : Stack();
+      beside.files.contains("libcudnn.so.9"))
+    attempt(beside);
   attempt(asked);
   if (result.found.empty() && result.absence.reason.empty())
     return none(asked.is_default() ? "this build has no CUDA worker" : "this build has no worker for its CUDA");

@@ -7,7 +7,6 @@
 
 #include "bench/base/clock.hpp"
 #include "bench/probes/host.hpp"
-#include "bench/verdicts/comparison.hpp"
 #include "bench/verdicts/thresholds.hpp"
 
 namespace trainsoak {
@@ -186,29 +185,33 @@ std::optional<double> time_on_one_thread(const Case& soaked, const Job& job, Pla
   }
 }
 
-Finding time_in_turns(const Side& base, const Side& now, const Limits& limits, int comparisons, double seconds) {
+void decide_by_pairs(PairedSpeed& speed, int comparisons, double seconds,
+                     const std::function<double(bool is_base_first)>& time_pair) {
   const double error_rate = kFalseAlarmRate / comparisons / kLooks.size();
   const int64_t start = monotonic_ns();
-  Contender a(base);
-  Contender b(now);
-  const bool is_exclusive = now.platform.description.is_exclusive;
-  bool fits_together = !is_exclusive;
   std::vector<double> ratios;
-  PairedSpeed speed{base.record, now.record};
   for (const double look : kLooks) {
     const double pairs = std::ceil(look * fewest_differences(error_rate));
     const double spent = seconds_since(start);
     if (!ratios.empty() && spent * pairs / static_cast<double>(ratios.size()) > seconds) break;
-    while (static_cast<double>(ratios.size()) < pairs) {
-      // By lot, since whichever starts first gets the pages that the last pair freed last. Strict alternation would
-      // hand each side the same pages, good or bad, in every pair.
-      ratios.push_back(std::random_device()() % 2 == 0 ? time_one_pair(a, b, limits, fits_together)
-                                                       : -time_one_pair(b, a, limits, fits_together));
-    }
+    // By lot, since whichever starts first gets the pages that the last pair freed last. Strict alternation would hand
+    // each side the same pages, good or bad, in every pair.
+    while (static_cast<double>(ratios.size()) < pairs) ratios.push_back(time_pair(std::random_device()() % 2 == 0));
     speed.estimate = signed_rank_estimate(ratios, error_rate);
     speed.pairs = ratios.size();
     if (speed.is_clear()) break;
   }
+}
+
+Finding time_in_turns(const Side& base, const Side& now, const Limits& limits, int comparisons, double seconds) {
+  Contender a(base);
+  Contender b(now);
+  const bool is_exclusive = now.platform.description.is_exclusive;
+  bool fits_together = !is_exclusive;
+  PairedSpeed speed{base.record, now.record};
+  decide_by_pairs(speed, comparisons, seconds, [&](bool is_base_first) {
+    return is_base_first ? time_one_pair(a, b, limits, fits_together) : -time_one_pair(b, a, limits, fits_together);
+  });
   if (!fits_together) speed.turns = is_exclusive ? PairedSpeed::Turns::exclusive : PairedSpeed::Turns::too_big;
   a.report();
   b.report();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/measure/supervise/session.hpp"
+#include "bench/verdicts/comparison.hpp"
 
 // Timing two workers against each other while both are alive, which cancels whatever the machine does meanwhile.
 namespace trainsoak {
@@ -24,8 +25,12 @@ struct Side {
   Case& record;  // gets its time by layer, and to the first step, from the pairs
 };
 
-// The `speed` check of `now` against `base`, from fresh pairs of workers, until it is decided or `seconds` are spent.
-// `comparisons` is how many such checks share the run's chance of a false alarm.
+// Takes pairs until `speed` is clear or `seconds` are spent. `time_pair` gives the logarithm of now's time over the
+// base's. `comparisons` is how many such checks share the run's chance of a false alarm.
+void decide_by_pairs(PairedSpeed& speed, int comparisons, double seconds,
+                     const std::function<double(bool is_base_first)>& time_pair);
+
+// The `speed` check of `now` against `base`, from fresh pairs of workers.
 Finding time_in_turns(const Side& base, const Side& now, const Limits& limits, int comparisons, double seconds);
 
 // Times the control kernels in a CPU worker, for a case that has no worker of its own, and averages them into its

@@ -15,6 +15,7 @@ constexpr double kGpuSeconds = 0.2;
 constexpr double kQuietSeconds = 1;
 constexpr double kLongestLoading = 10;
 constexpr int64_t kLoadingBytes = 256 << 10;
+constexpr int64_t kLoadingModules = 10;
 
 void add_to(Point& total, const Point& part) {
   for (const Gauge& gauge : kGauges) {
@@ -27,9 +28,9 @@ void add_to(Point& total, const Point& part) {
 // What is slow to read, or slow to change.
 void Observer::look_around(const Members& members, double seconds) {
   next_look_seconds_ = seconds + kLookSeconds;
-  if (probes_ != nullptr) probes_->sweep();
   std::erase_if(histories_,
                 [&](const auto& each) { return !members.contains(each.first) && !has_lasted(each.second); });
+  if (probes_ != nullptr) probes_->sweep([&](pid_t id) { return histories_.contains(id); });
   headroom_.host_bytes = static_cast<double>(available_memory());
   const auto& [id, most_files] =
       *std::ranges::max_element(members, {}, [](const auto& each) { return each.second.memory.files; });
@@ -62,6 +63,20 @@ void Observer::read_gpus(const Members& members, Point& total) {
         is_alone_on_gpu_.value_or(gpus_.was_idle()) && reading.lists_everyone && reading.processes.size() == 1;
 }
 
+void Observer::read_ledger(pid_t id, History& history, Point& own) {
+  if (const uint64_t number = probes_->program_number(id); std::exchange(history.program_number, number) != number)
+    history.sites = probes_->new_site_history(id);
+  history.sites->sample(seconds_);
+  const SiteHistory::Reading reading = history.sites->read();
+  kRssGauge.set(own, std::max<int64_t>(*own.rss_low - reading.own_bytes, 0));
+  kTensorsGauge.set(own, reading.tensor_bytes);
+  if (!python_version_ && !reading.python_version.empty()) python_version_ = reading.python_version;
+  if (reading.python_modules < history.modules + kLoadingModules) return;
+  // A forked child's first count is its parent's.
+  if (history.modules > 0 || !history.is_forked) history.import_seconds.push_back(seconds_);
+  history.modules = reading.python_modules;
+}
+
 bool Observer::sample(double seconds) {
   const int64_t ticks_before = tree_.ticks();
   const Members& members = tree_.sample();
@@ -88,12 +103,14 @@ bool Observer::sample(double seconds) {
     history.is_forked = member.status.is_forked;
     history.last_seconds = seconds;
     history.has_probe = own.heap_low.has_value();
+    if (history.has_probe) read_ledger(id, history, own);
     history.series.add(own);
     add_to(total, own);
     mapped = std::max(mapped, member.memory.mapped_rss);
     peak_rss_ = std::max(peak_rss_, member.memory.peak_rss);
   }
   total_.add(total);
+  population_.add({.seconds = seconds, .threads_low = std::ssize(members)});
   peak_mapped_ = std::max(peak_mapped_, mapped);
   peak_rss_ = std::max(peak_rss_, *total.rss_low + mapped);
   if (mapped > mapped_when_loaded_ + kLoadingBytes &&
@@ -109,20 +126,37 @@ bool Observer::has_lasted(const History& history) const {
   return history.last_seconds - history.first_seconds > seconds_ / 8;
 }
 
+std::vector<Survivor> Observer::survivors(const Point& from, const Point& to, Resource resource) const {
+  std::vector<Survivor> all;
+  for (const auto& [id, history] : histories_) {
+    if (!history.sites || !has_lasted(history)) continue;
+    const double seconds = *to.seconds - std::max(*from.seconds, history.first_seconds);
+    for (Survivor& each : history.sites->survivors(*from.seconds, *to.seconds, held_in(resource), symbolizer_))
+      all.emplace_back(std::move(each)).amount *= seconds;
+  }
+  return all;
+}
+
 Recording Observer::recording() const {
   Recording recording{.points = total_.points(),
                       .loaded_seconds = probes_ != nullptr ? loaded_seconds_ : 0,
                       .last_busy_seconds = last_busy_seconds_,
                       .longest_idle_seconds = longest_idle_seconds_,
                       .headroom = headroom_,
-                      .coverage = {.own_allocator = own_allocator_}};
+                      .coverage = {.own_allocator = own_allocator_},
+                      .population = population_.points()};
   for (const auto& [id, history] : histories_) {
     if (!has_lasted(history)) continue;
     recording.processes.push_back(
         {std::format("{} (process {}{})", history.name, id, history.is_forked ? ", a forked worker" : ""),
          history.series.points()});
     if (!history.has_probe && !history.is_forked) recording.coverage.unprobed.insert(history.name);
+    if (history.sites) recording.survivors = std::bind_front(&Observer::survivors, this);
+    // Workers that come and go import all through a run.
+    if (history.last_seconds - history.first_seconds > seconds_ / 2)
+      recording.import_seconds.append_range(history.import_seconds);
   }
+  std::ranges::sort(recording.import_seconds);
   return recording;
 }
 
@@ -138,7 +172,8 @@ void Observer::fill(Case& watched) const {
   if (total_.points().empty()) return;
   watched.memory.peak_rss_bytes = peak_rss_;
   if (peak_mapped_ > 0) watched.memory.mapped_rss_bytes = peak_mapped_;
-  if (!uses_cuda_ && !kCuptiGauge.is_in(total_.points())) return;
+  if (python_version_) watched.stack.libraries["python"] = *python_version_;
+  if (!uses_cuda_ && !kCuptiGauge.is_in(total_.points()) && !kTensorsGauge.is_in(total_.points())) return;
   watched.settings.backend = watched.device = "cuda";
   watched.hardware.model += " with " + gpus_.models();
   watched.stack.driver = gpus_.driver();

@@ -33,18 +33,26 @@ class Observer {
     double last_seconds = 0;
     bool has_probe = false;
     Series series{64};
+    uint64_t program_number = 0;
+    std::optional<SiteHistory> sites{};
+    int64_t modules = 0;
+    std::vector<double> import_seconds{};
   };
   using Members = std::map<pid_t, ProcessTree::Member>;
 
   void look_around(const Members& members, double seconds);
   void read_gpus(const Members& members, Point& total);
+  void read_ledger(pid_t id, History& history, Point& own);
+  [[nodiscard]] std::vector<Survivor> survivors(const Point& from, const Point& to, Resource resource) const;
   [[nodiscard]] bool has_lasted(const History& history) const;
 
   ProcessTree tree_;
   const Probes* probes_;
   GpuUsage& gpus_;
   Series total_{kTracePoints};
+  Series population_{64};
   std::map<pid_t, History> histories_;
+  mutable Symbolizer symbolizer_{Symbolizer::Of::another_process};
   std::map<pid_t, int64_t> gpu_bytes_;  // of this sample
   Headroom headroom_;
   double seconds_ = 0;
@@ -59,6 +67,7 @@ class Observer {
   bool uses_cuda_ = false;
   std::optional<bool> is_alone_on_gpu_;
   std::optional<std::string> own_allocator_;
+  std::optional<std::string> python_version_;
 };
 
 }  // namespace trainsoak

@@ -16,8 +16,10 @@ std::string as_others_see(const FileDescriptor& file) { return std::format("/pro
 
 Probes::Probes(bool counts_heap, bool uses_cupti) : board_file_(memfd_create("trainsoak-board", MFD_CLOEXEC)) {
   struct stat made{};
-  if (ftruncate(board_file_.get(), sizeof(Board)) == 0 && fstat(board_file_.get(), &made) == 0)
-    board_ = Board::map(board_file_.get());
+  constexpr off_t kWithLedgers = Board::ledger_offset(Board::kSlots);
+  if (ftruncate(board_file_.get(), Board::may_grow_to(kWithLedgers) ? kWithLedgers : sizeof(Board)) == 0 &&
+      fstat(board_file_.get(), &made) == 0)
+    board_ = Board::map<Board>(board_file_.get(), 0);
   if (board_ == nullptr) throw std::system_error(errno, std::generic_category(), "cannot share memory with the probes");
   if (counts_heap || uses_cupti)
     environment_ = {{kBoardPath, as_others_see(board_file_)}, {kBoardInode, std::to_string(made.st_ino)}};
@@ -49,10 +51,17 @@ std::optional<int64_t> Probes::device_bytes(pid_t process) const {
   return slot->device_bytes;
 }
 
-void Probes::sweep() const {
+uint64_t Probes::program_number(pid_t process) const { return board_->find(process)->programs; }
+
+SiteHistory Probes::new_site_history(pid_t process) const {
+  return {board_file_.get(), Board::ledger_offset(board_->find(process) - board_->slots.data())};
+}
+
+void Probes::sweep(const std::function<bool(pid_t)>& is_wanted) const {
   for (size_t i = 0; i < Board::kSlots; ++i) {
     const pid_t owner = board_->owners[i];
-    if (owner == 0 || kill(owner, 0) == 0 || errno != ESRCH) continue;
+    if (owner == 0 || kill(owner, 0) == 0 || errno != ESRCH || is_wanted(owner)) continue;
+    fallocate(board_file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, Board::ledger_offset(i), sizeof(Ledger));
     board_->slots[i].stack = 0;
     board_->slots[i].counts_device = false;
     board_->owners[i] = 0;

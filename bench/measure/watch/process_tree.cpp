@@ -11,8 +11,10 @@
 
 namespace trainsoak {
 
-ProcessTree::ProcessTree(pid_t root, bool adopts, pid_t outsider)
-    : adopts_(adopts), root_(root), members_{{root, {}}}, outsiders_{outsider, getpid()} {}
+ProcessTree::ProcessTree(pid_t root, bool adopts, std::set<pid_t> outsiders)
+    : adopts_(adopts), root_(root), members_{{root, {}}}, outsiders_(std::move(outsiders)) {
+  outsiders_.insert(getpid());
+}
 
 void ProcessTree::discover() {
   // The last field is the newest process id, so mostly there is nothing to look for.

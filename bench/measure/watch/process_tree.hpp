@@ -20,8 +20,8 @@ class ProcessTree {
     }
   };
 
-  // Orphans that come to this process belong to the tree if it `adopts` them, all but `outsider`.
-  ProcessTree(pid_t root, bool adopts, pid_t outsider = 0);
+  // Orphans that come to this process belong to the tree if it `adopts` them, all but `outsiders`.
+  ProcessTree(pid_t root, bool adopts, std::set<pid_t> outsiders = {});
 
   // The members that live now.
   const std::map<pid_t, Member>& sample();

@@ -145,11 +145,10 @@ struct Relay::State {
   }
 };
 
-Relay::Relay(const std::string& pattern, int out) : state_(new State{compile(pattern)}) {
+Relay::Relay(const std::string& pattern, int out, int error) : state_(new State{compile(pattern)}) {
   state_->streams.push_back(open_stream(out, true));
   // With one destination, one stream keeps the two in order.
-  if (!is_same_file(out, STDERR_FILENO))
-    state_->streams.push_back(open_stream(STDERR_FILENO, isatty(STDERR_FILENO) != 0));
+  if (!is_same_file(out, error)) state_->streams.push_back(open_stream(error, isatty(error) != 0));
   copy_window_size();
 }
 
@@ -178,9 +177,19 @@ void Relay::fill(Recording& recording) const {
   recording.losses = state_->losses;
 }
 
-double Relay::last_step_seconds() const {
+std::optional<StepLog::Mark> Relay::last_step() const {
   const std::scoped_lock lock(state_->mutex);
-  return state_->steps.empty() ? NAN : state_->steps.last().seconds;
+  return state_->steps.empty() ? std::nullopt : std::optional(state_->steps.last());
+}
+
+std::optional<StepLog::Mark> Relay::last_mark() const {
+  const std::scoped_lock lock(state_->mutex);
+  return state_->steps.empty() ? std::nullopt : std::optional(state_->steps.last_mark());
+}
+
+std::optional<double> Relay::first_step_seconds() const {
+  const std::scoped_lock lock(state_->mutex);
+  return state_->steps.empty() ? std::nullopt : std::optional(state_->steps.first().seconds);
 }
 
 void Relay::finish() {

@@ -11,8 +11,8 @@ namespace trainsoak {
 // since behind a pipe most programs hold their lines back.
 class Relay {
  public:
-  // `out` is where standard output goes. Throws InputError for a pattern that is wrong or has no group.
-  Relay(const std::string& pattern, int out);
+  // `out` and `error` are where its two outputs go. Throws InputError for a pattern that is wrong or has no group.
+  Relay(const std::string& pattern, int out, int error);
   ~Relay();
 
   // The program's ends, until `start`.
@@ -25,8 +25,10 @@ class Relay {
   void finish();
   // Adds the steps and losses so far.
   void fill(Recording& recording) const;
-  // NaN before the first.
-  [[nodiscard]] double last_step_seconds() const;
+  // These are empty before the first step. A mark's time is the more exact.
+  [[nodiscard]] std::optional<StepLog::Mark> last_step() const;
+  [[nodiscard]] std::optional<StepLog::Mark> last_mark() const;
+  [[nodiscard]] std::optional<double> first_step_seconds() const;
 
  private:
   struct State;

@@ -50,11 +50,10 @@ int HeldSignals::wait(double seconds) const {
   return std::max(sigtimedwait(&held_, nullptr, &length), 0);
 }
 
-Subject::Subject(const std::vector<std::string>& command, const std::map<std::string, std::string>& environment,
-                 int out, int error, const HeldSignals& signals) {
+Subject::Subject(Spawn program) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // so that a process whose parent ends stays in sight
   try {
-    id_ = spawn({command, environment, STDIN_FILENO, out, error, &signals.mask_before()});
+    id_ = spawn(std::move(program));
   } catch (const std::system_error& failure) {
     throw InputError(failure.what());
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bench/base/file_descriptor.hpp"
+#include "bench/base/spawn.hpp"
 
 namespace trainsoak {
 
@@ -27,12 +28,11 @@ class HeldSignals {
   sigset_t before_{};
 };
 
-// A user's program, started as a shell would start it: in our process group, with our input.
+// A user's program that we have started.
 class Subject {
  public:
   // Throws InputError if it cannot be started.
-  Subject(const std::vector<std::string>& command, const std::map<std::string, std::string>& environment, int out,
-          int error, const HeldSignals& signals);
+  explicit Subject(Spawn program);
   Subject(const Subject&) = delete;
   Subject& operator=(const Subject&) = delete;
   ~Subject();

@@ -1,5 +1,6 @@
 #include "bench/measure/watch/watch.hpp"
 
+#include <fcntl.h>
 #include <sys/wait.h>
 
 #include <random>
@@ -8,9 +9,11 @@
 #include "bench/base/interrupt.hpp"
 #include "bench/base/spawn.hpp"
 #include "bench/base/units.hpp"
+#include "bench/measure/watch/guardian.hpp"
 #include "bench/measure/watch/observer.hpp"
 #include "bench/measure/watch/relay.hpp"
 #include "bench/measure/watch/subject.hpp"
+#include "bench/measure/watch/used_libraries.hpp"
 #include "bench/probes/host.hpp"
 #include "layers/input.hpp"
 
@@ -32,13 +35,18 @@ class Watch {
       observer_.emplace(ProcessTree(*spec.pid, false), nullptr, gpus_);
       return;
     }
-    if (spec.step_pattern) relay_.emplace(*spec.step_pattern, spec.out);
+    if (spec.step_pattern) relay_.emplace(*spec.step_pattern, spec.out, spec.error);
     probes_.emplace(spec.counts_heap, spec.uses_cupti);
+    if (spec.is_contained) guardian_.emplace();
+    const FileDescriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
     start_ns_ = monotonic_ns();
-    subject_.emplace(spec.command, probes_->environment(), relay_ ? relay_->program_out() : spec.out,
-                     relay_ ? relay_->program_error() : STDERR_FILENO, signals_);
+    subject_.emplace(Spawn{spec.command, probes_->environment(), guardian_ ? nothing.get() : STDIN_FILENO,
+                           relay_ ? relay_->program_out() : spec.out, relay_ ? relay_->program_error() : spec.error,
+                           &signals_.mask_before(), spec.is_contained});
+    if (guardian_) guardian_->guard(std::array{subject_->id()});
     if (relay_) relay_->start(start_ns_);
-    observer_.emplace(ProcessTree(subject_->id(), true, subject_->witness()), &*probes_, gpus_);
+    observer_.emplace(ProcessTree(subject_->id(), true, {subject_->witness(), guardian_ ? guardian_->id() : 0}),
+                      &*probes_, gpus_);
   }
 
   Case run(Checkpoints checkpoints) {
@@ -51,6 +59,8 @@ class Watch {
     case_ = measured(neighbours);
     if (subject_) note_ending(*subject_->reap());
     if (!subject_ && has_ended) note_strangers_ending();
+    guardian_.reset();
+    libraries_.fill(case_.stack);
     if (relay_) relay_->finish();
     return judged(case_, has_ended);
   }
@@ -94,6 +104,10 @@ class Watch {
     const int64_t start = thread_cpu_ns();
     const bool is_alive = observer_->sample(seconds());
     cost_seconds_ += (static_cast<double>(thread_cpu_ns() - start) / 1e9 - cost_seconds_) / 32;
+    if (guardian_) {
+      guardian_->guard(observer_->living());
+      libraries_.look_at(observer_->living(), seconds());
+    }
     if (subject_) enforce_limits();
     return subject_ || (is_alive && process_status(*spec_.pid));
   }
@@ -109,10 +123,18 @@ class Watch {
       if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP) {
         note_interrupt(signal);
         end_as(Status::interrupted, "it was interrupted");
+        if (guardian_) guardian_->signal(SIGKILL);
       }
       if (signal == SIGWINCH && relay_) relay_->copy_window_size();
       if (subject_) subject_->forward(signal);
     }
+  }
+
+  [[nodiscard]] bool has_run_enough() const {
+    const std::optional<StepLog::Mark> step = relay_ ? relay_->last_step() : std::nullopt;
+    return seconds() > spec_.seconds.value_or(INFINITY) ||
+           (step && (step->steps >= spec_.last_step.value_or(INT64_MAX) ||
+                     seconds() > *relay_->first_step_seconds() + spec_.stepping_seconds.value_or(INFINITY)));
   }
 
   void enforce_limits() {
@@ -123,9 +145,10 @@ class Watch {
              "resident memory passed --memory-limit " + format_bytes(static_cast<double>(*limits.memory_bytes)));
     } else if (seconds() > limits.timeout_seconds.value_or(INFINITY)) {
       end_as(Status::timeout, "it ran past --timeout " + format_seconds(*limits.timeout_seconds));
-    } else if (relay_ && seconds() > relay_->last_step_seconds() + spec_.watchdog_seconds.value_or(INFINITY)) {
+    } else if (const auto step = relay_ ? relay_->last_step() : std::nullopt;
+               step && seconds() > step->seconds + spec_.watchdog_seconds.value_or(INFINITY)) {
       end_as(Status::timeout, "it hung: no step within --watchdog " + format_seconds(*spec_.watchdog_seconds));
-    } else if (seconds() <= spec_.seconds.value_or(INFINITY)) {
+    } else if (!has_run_enough()) {
       return;
     }
     const bool is_killed = is_too_big || seconds() > stopped_seconds_.value_or(INFINITY) + kGraceSeconds;
@@ -179,6 +202,8 @@ class Watch {
   int64_t start_ns_ = monotonic_ns();
   std::optional<Relay> relay_;
   std::optional<Probes> probes_;
+  std::optional<Guardian> guardian_;
+  UsedLibraries libraries_;
   std::optional<Subject> subject_;
   std::optional<Observer> observer_;
   std::optional<double> stopped_seconds_;

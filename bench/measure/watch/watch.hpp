@@ -17,6 +17,12 @@ struct WatchSpec {
   bool counts_heap = true;
   bool uses_cupti = false;
   int out = STDOUT_FILENO;  // for the program's standard output
+  int error = STDERR_FILENO;
+  // For a comparison: it gets no input and no terminal, nothing of it outlives the watch, and its libraries are listed.
+  bool is_contained = false;
+  // Like `seconds`, these end it with no blame.
+  std::optional<double> stepping_seconds{};
+  std::optional<int64_t> last_step{};
 };
 
 // Watches a user's program to its end, and applies the checks that need no baseline.

@@ -1,6 +1,6 @@
 // Counts a user's heap. Each call goes on unchanged to the allocator that the program would have used, so blocks have
 // the size that it rounded them to. It needs nothing but libc.
-#include "bench/probes/forward_heap.hpp"
+#include "bench/probes/guest/forward_heap.hpp"
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <utility>
 
+#include "bench/probes/guest/sampler.hpp"
 #include "bench/probes/heap_counter.hpp"
 
 namespace trainsoak {
@@ -80,11 +81,18 @@ int64_t size_of(void* block) {
   }
 }
 
+// Inlined, so the return address is in whoever called the allocator.
+[[gnu::always_inline]] inline void* taken(void* block) {
+  if (block == nullptr) return block;
+  const int64_t size = size_of(block);
+  note(size);
+  note_block(Held::heap, block, size, __builtin_return_address(0));
+  return block;
+}
+
 template <class Function, class... Arguments>
 [[gnu::always_inline]] inline void* counted(const Function& allocate, Arguments... arguments) {
-  void* const block = is_known(allocate) ? allocate(arguments...) : nullptr;
-  if (block != nullptr) note(size_of(block));
-  return block;
+  return taken(is_known(allocate) ? allocate(arguments...) : nullptr);
 }
 
 }  // namespace
@@ -109,7 +117,7 @@ void* forwarded_aligned_alloc(size_t alignment, size_t size) { return counted(ne
 int forwarded_posix_memalign(void** block, size_t alignment, size_t size) asm("posix_memalign");
 int forwarded_posix_memalign(void** block, size_t alignment, size_t size) {
   const int error = is_known(next.posix_memalign) ? next.posix_memalign(block, alignment, size) : ENOMEM;
-  if (error == 0) note(size_of(*block));
+  if (error == 0) taken(*block);
   return error;
 }
 
@@ -117,8 +125,10 @@ void* forwarded_realloc(void* block, size_t size) asm("realloc");
 void* forwarded_realloc(void* block, size_t size) {
   if (!is_known(next.realloc)) return nullptr;
   const int64_t before = size_of(block);
+  forget_block(Held::heap, block);
   void* const moved = next.realloc(block, size);
   if (moved != nullptr || size == 0) note(size_of(moved) - before);
+  if (moved != nullptr) note_block(Held::heap, moved, size, __builtin_return_address(0));
   return moved;
 }
 
@@ -126,6 +136,7 @@ void forwarded_free(void* block) asm("free");
 void forwarded_free(void* block) {
   if (block == nullptr || !is_known(next.free)) return;
   note(-size_of(block));
+  forget_block(Held::heap, block);
   next.free(block);
 }
 #pragma GCC visibility pop

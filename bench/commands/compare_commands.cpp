@@ -1,0 +1,100 @@
+#include <algorithm>
+#include <ranges>
+
+#include "bench/base/interrupt.hpp"
+#include "bench/commands/common.hpp"
+#include "bench/measure/watch/command_turns.hpp"
+#include "bench/verdicts/comparison.hpp"
+#include "layers/input.hpp"
+
+namespace trainsoak {
+namespace {
+
+constexpr double kDefaultSeconds = 20;
+constexpr double kTurnsPerSoak = 10;      // the time for taking turns, over that of one run alone
+constexpr double kSlowestNewCommand = 5;  // it may take this many times as long to reach the old one's last step
+
+Case run_alone(WatchSpec spec, const std::string& label, Progress& progress) {
+  const HeldOutput output;
+  spec.out = spec.error = output.file();
+  progress.begin(std::format("the {} command", label));
+  Case watched = watch_program(spec, nullptr);
+  watched.stack.label = label;
+  if (watched.verdict == Verdict::fail && watched.status != Status::ok) output.show_end(label, progress);
+  // As in `run`, a check that cannot be made is skipped. Speed is judged anyway.
+  for (Check& check : watched.checks) {
+    if (check.verdict == Verdict::inconclusive &&
+        (check.cause == Cause::too_short || (check.name == kDecay && !watched.steps)))
+      Outcome::skipped(check.cause).write_to(check);
+  }
+  settle(watched);
+  progress.end(watched);
+  return watched;
+}
+
+// A result lists no more of a user's environment than it must.
+void keep_differences(StackRecord& base, StackRecord& now) {
+  const auto is_same = [&](const std::string& name) {
+    return now.libraries.contains(name) && base.libraries[name] == now.libraries[name] &&
+           base.files[name] == now.files[name];
+  };
+  for (const std::string& name : Texts(std::from_range, std::views::keys(base.libraries))) {
+    if (!is_same(name)) continue;
+    base.libraries.erase(name);
+    now.libraries.erase(name);
+  }
+  base.files = now.files = {};
+}
+
+}  // namespace
+
+Saved compare_commands(const CommandsRequest& request, const OutputFiles& reports, Progress& progress) {
+  if (request.lines.size() != 2) throw InputError("give --command twice: the old one, then the new one");
+  if (std::ranges::any_of(request.lines,
+                          [](const std::string& line) { return line.find_first_not_of(" \t\n") == std::string::npos; }))
+    throw InputError("--command: give a shell command line, in quotes");
+  catch_interrupts();
+  const auto shell = [&](size_t side) { return Texts{"/bin/sh", "-c", request.lines[side]}; };
+  const double seconds = request.seconds.value_or(kDefaultSeconds);
+  WatchSpec spec{
+      .command = shell(0), .name = "command", .step_pattern = request.step_pattern, .limits = request.limits};
+  spec.is_contained = true;
+  (request.step_pattern ? spec.stepping_seconds : spec.seconds) = request.step_pattern ? seconds : request.seconds;
+  Saved saved{start_result("compare")};
+  std::vector<Case>& cases = saved.result.cases;
+  cases.reserve(2);
+  Case& base = cases.emplace_back(run_alone(spec, "old", progress));
+  if (base.status == Status::ok) {
+    // Peaks and losses are compared over the same steps.
+    spec.command = shell(1);
+    if (base.steps && base.seconds >= 0.95 * seconds) spec.last_step = base.series.back().step;
+    if (spec.stepping_seconds) spec.stepping_seconds = kSlowestNewCommand * seconds;
+    Case& now = cases.emplace_back(run_alone(spec, "new", progress));
+    keep_differences(base.stack, now.stack);
+    put_checks(now, compare_programs(base, now));
+  }
+  if (Case& now = cases.back(); now.status == Status::ok) {
+    const bool has_steps = base.step_ms && now.step_ms;
+    progress.begin(has_steps ? "taking turns" : "timing whole runs");
+    put_check(now,
+              !has_steps && std::max(base.seconds, now.seconds) >= spec.seconds.value_or(INFINITY)
+                  ? Finding(kSpeed, Outcome::inconclusive(),
+                            "It did not end within --duration; to time its steps, give --step-regex")
+                  : time_commands({shell(0), base}, {shell(1), now}, has_steps ? request.step_pattern : std::nullopt,
+                                  kTurnsPerSoak * seconds, progress));
+    progress.end(now);
+  }
+  saved.result.complete = interrupt_signal() == 0;
+  settle(saved.result);
+  saved.result.conclusion = conclusion_on(base, cases.back());
+  // The question is whether to take the new one.
+  for (Check& check : base.checks) {
+    if (check.verdict <= Verdict::pass || base.status != Status::ok) continue;
+    Outcome::skipped(Cause::software).write_to(check);
+    check.summary += ". This is not held against the new command";
+  }
+  write_own_reports(saved, {}, reports);
+  return saved;
+}
+
+}  // namespace trainsoak

@@ -94,10 +94,16 @@ std::vector<SourceFrame> SiteHistory::frames_of(Ledger::Place place, Symbolizer&
 
 std::vector<Survivor> SiteHistory::survivors(double from, double to, std::span<const Held> kinds,
                                              Symbolizer& symbolizer) const {
-  const std::span<const Row> rows(std::ranges::lower_bound(rows_, from, {}, &Row::last_x),
-                                  std::ranges::upper_bound(rows_, std::max(from, to), {}, &Row::last_x));
+  std::span<const Row> rows(std::ranges::lower_bound(rows_, from, {}, &Row::last_x),
+                            std::ranges::upper_bound(rows_, std::max(from, to), {}, &Row::last_x));
   // What a process held is released when it ends.
   if (rows.size() < 3 || rows_.back().last_x < std::lerp(from, to, kLate.first)) return {};
+  // So it may be a little before, while resident memory stays as it was.
+  const auto total = [](const Row& row) { return std::ranges::fold_left(row.amounts, int64_t{0}, std::plus()); };
+  const std::span late = rows.subspan(std::max<size_t>(2, rows.size() * 3 / 5));
+  const int64_t most = total(std::ranges::max(late, {}, total));
+  const int64_t nearly = most - std::abs(most - total(rows.front())) / 4;
+  while (total(rows.back()) < nearly) rows = rows.first(rows.size() - 1);
   const auto part = [&](std::pair<double, double> shares) {
     const auto first = static_cast<size_t>(shares.first * static_cast<double>(rows.size()));
     return rows.subspan(first,

@@ -161,9 +161,6 @@ void print_result(std::FILE* out, const Result& result, bool verbose) {
   printer.table();
   for (const Case& judged : result.cases) printer.details(judged);
   printer.verdict();
-  if (!result.conclusion) return;
-  put(out, "\n");
-  print_line(out, *result.conclusion);
 }
 
 ProgressLine::ProgressLine(std::string prefix)

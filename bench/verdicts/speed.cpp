@@ -206,7 +206,7 @@ Finding compare_speed(const Case& base, const Case& now, std::optional<double> n
   if (!base.one_thread_ms || !now.one_thread_ms) return speed;
   // So it does where nothing that was loaded or set has changed. Only a virtual machine has that time.
   const bool is_unchanged = !now.stack.files.empty() && base.stack.files == now.stack.files && base.math == now.math;
-  if (is_unchanged && outcome.cause() == Cause::suspect)
+  if (is_unchanged && outcome.cause() == Cause::suspect && speed.change < kWidestUsefulMargin)
     return StoredSpeed{on_one_thread(base), on_one_thread(now), noise, 0};
   if (speed.exchange == 0 || !is_in_doubt) return speed;
   return StoredSpeed{on_one_thread(base), on_one_thread(now), std::nullopt, speed.exchange};

@@ -20,8 +20,16 @@ double floor_for(Levels levels, const LeakSource& source) {
 
 // Up to where the level falls for good.
 Levels without_shut_down(Levels levels, double floor) {
-  const Levels late = levels.last(static_cast<size_t>(kLongestShutDown * static_cast<double>(levels.size())));
-  const double height = quantile({std::from_range, std::views::transform(late, &Level::low)}, 0.75) - floor;
+  const auto from = [&](double share) {
+    return std::ranges::lower_bound(levels, std::lerp(levels.back().x, levels.front().x, share), {}, &Level::x);
+  };
+  const auto low_of = [](Levels part, double share) {
+    return quantile({std::from_range, std::views::transform(part, &Level::low)}, share);
+  };
+  const Levels late(from(kLongestShutDown), levels.end());
+  // A long shut-down fills most of that stretch, so the level before it counts too.
+  const double before = low_of({from(1.5 * kLongestShutDown), late.begin() + 1}, 0.25);
+  const double height = std::max(low_of(late, 0.75), std::min(before, late.front().low)) - floor;
   const size_t kept = levels.size() + 1 -
                       std::ranges::find_last_if(late, [&](const Level& level) { return level.low >= height; }).size();
   return levels.first(kept - kept / 50);

@@ -18,6 +18,7 @@ struct Program {
   bool prints_steps = true;
   std::optional<double> neighbours = 0;
   int64_t last_printed = 1000;
+  std::function<void(Recording&)> amend = [](Recording&) {};
 
   [[nodiscard]] Case watched() const {
     Recording recording{.has_ended = true, .headroom = {.host_bytes = 1e9}};
@@ -36,6 +37,7 @@ struct Program {
     }
     recording.processes = {{"program (process 7)", recording.points}};
     judged.neighbours = neighbours;
+    amend(recording);
     judge_watched(recording, judged);
     return judged;
   }
@@ -60,6 +62,41 @@ TEST(Recordings, AFlatHeapDoesNotOverruleGrowingResidentMemory) {
   EXPECT_EQ(find_check(watched, kHeapLeak)->verdict, Verdict::pass);
   EXPECT_NEAR(find_check(watched, kResidentLeak)->bytes_per_second.value_or(0), 100 * kBlock, kBlock);
   EXPECT_FALSE(find_check(watched, kResidentLeak)->bytes_per_step);
+}
+
+TEST(Recordings, SlowImportsAreStartUpAndALateOneHidesNothing) {
+  const auto verdict = [](const std::vector<double>& imports) {
+    const auto grow = [](int64_t step, Point& point) {
+      kHeapGauge.set(point, kSize + std::min<int64_t>(step, 750) * kBlock);
+    };
+    const auto note = [&](Recording& recording) { recording.import_seconds = imports; };
+    return Program{.hold = grow, .prints_steps = false, .amend = note}.watched().verdict;
+  };
+  EXPECT_EQ(verdict({0.1, 1, 2.5, 4, 5, 6.5, 7.5}), Verdict::pass);
+  EXPECT_NE(verdict({0.1, 0.5, 7.5}), Verdict::pass);
+}
+
+TEST(Recordings, ProcessesAreSaidToPileUpOnlyIfTheyDo) {
+  const auto says_so = [](int64_t more) {
+    const auto amend = [&](Recording& recording) {
+      recording.processes.clear();
+      for (const Point& point : recording.points)
+        recording.population.push_back(
+            {.seconds = point.seconds, .threads_low = 3 + more * std::lround(*point.seconds)});
+    };
+    const auto grow = [](int64_t step, Point& point) { kHeapGauge.set(point, kSize + step * kBlock); };
+    return has(find_check(Program{.hold = grow, .amend = amend}.watched(), kHeapLeak)->summary, "pile up");
+  };
+  EXPECT_TRUE(says_so(2));
+  EXPECT_FALSE(says_so(0));
+}
+
+TEST(Recordings, ALongShutDownHidesNoLeak) {
+  const auto hold = [](int64_t step, Point& point) {
+    kRssGauge.set(point, kSize + (step < 820 ? step : -900) * 10'000);
+  };
+  const Case watched = Program{.hold = hold, .prints_steps = false}.watched();
+  EXPECT_NEAR(find_check(watched, kResidentLeak)->bytes_per_second.value_or(0), 1e6, 1e5);
 }
 
 TEST(Recordings, OpenFilesAreCounted) {

@@ -125,6 +125,45 @@ TEST(StoredSpeed, IsThenSettledOnOneThread) {
   EXPECT_EQ(verdict(15.5, 0.01, 18), Verdict::fail);
 }
 
+TEST(StoredSpeed, OfUnchangedSoftwareOnAVirtualMachineIsSettledSoToo) {
+  const auto verdict = [](double step_ms, double one_thread_ms, const char* build) {
+    Case base = on_cpu(measured());
+    base.one_thread_ms = 18;
+    base.stack.files["libdnnl.so.3"] = "old";
+    Case now = on_cpu(measured(step_ms));
+    now.one_thread_ms = one_thread_ms;
+    now.stack.files["libdnnl.so.3"] = build;
+    return find_check(compared(base, now), kSpeed)->verdict;
+  };
+  EXPECT_EQ(verdict(14, 18, "old"), Verdict::pass);
+  EXPECT_EQ(verdict(14, 25, "old"), Verdict::fail);
+  EXPECT_EQ(verdict(14, 18, "new"), Verdict::fail);
+  EXPECT_EQ(verdict(20, 18, "old"), Verdict::fail);
+}
+
+TEST(StoredSpeed, AllowsForALightNeighbourAndSaysSo) {
+  const auto speed = [](double step_ms, double neighbours) {
+    Case now = on_cpu(measured(step_ms));
+    now.neighbours = neighbours;
+    return *find_check(compared(on_cpu(measured()), now, 0.005), kSpeed);
+  };
+  EXPECT_EQ(speed(12, 0).verdict, Verdict::fail);
+  EXPECT_EQ(speed(12, 0.1).verdict, Verdict::pass);
+  EXPECT_GT(speed(12, 0.1).detectable_percent, 20);
+  EXPECT_EQ(speed(15, 0.1).verdict, Verdict::fail);
+}
+
+TEST(StoredSpeed, IsSkippedWhereOnlyAWildlyVaryingMachineIsLeftToJudge) {
+  const auto verdict = [](double step_ms, bool has_new_software) {
+    Case now = compared(on_cpu(measured()), on_cpu(measured(step_ms)), 0.2);
+    put_speed_verdict(on_cpu(measured()), std::nullopt, has_new_software, now);
+    return find_check(now, kSpeed)->verdict;
+  };
+  EXPECT_EQ(verdict(11, false), Verdict::skipped);
+  EXPECT_EQ(verdict(11, true), Verdict::inconclusive);
+  EXPECT_EQ(verdict(14, false), Verdict::inconclusive);
+}
+
 TEST(StoredSpeed, NamesTheLayerPassAndEngine) {
   Case now = measured(16);
   now.layers[1].implementation = "eng34";

@@ -10,9 +10,9 @@ class Commands : public Command {
 
   Commands() {
     // train SECONDS FLOOR_OF_LOSS STEPS
-    scratch_.write("train",
-                   R"(for i in $(seq ${3:-100000}); do sleep $1; echo "step $i loss $((100 / i / i + $2 * (i > 1)))";
-                   done) ");
+    scratch_.write("train", R"sh(for i in $(seq ${3:-100000}); do
+  sleep $1; echo "step $i loss $((100 / i / i + $2 * (i > 1)))"
+done)sh");
   }
 
   int compare(const std::string& old_line, const std::string& new_line, const std::string& options = kSteps) {

@@ -52,6 +52,10 @@ int Output::deliver(Saved saved) const {
   }
   print_result(for_people(), result, verbose);
   for (const std::string& line : saved.remarks) print_line(for_people(), line);
+  if (result.conclusion) {
+    print_line(for_people(), "");
+    print_line(for_people(), *result.conclusion);
+  }
   return deliver(result.verdict);
 }
 

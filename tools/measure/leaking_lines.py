@@ -87,7 +87,7 @@ def checkpoints_in_memory(leaks: bool) -> None:
 
 def metrics_as_dictionaries(leaks: bool) -> None:
     for number, batch in steps():
-        kept.append({f"feature/{place}": (number, place + 0.5) for place in range(len(batch))})  # metrics_as_dictionaries
+        kept.append({f"feature/{at}": (number, at + 0.5) for at in range(len(batch))})  # metrics_as_dictionaries
         del kept[: 0 if leaks else -100]
 
 

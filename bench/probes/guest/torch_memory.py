@@ -12,8 +12,9 @@ Line = tuple[str, str, int]
 SECONDS_BETWEEN_READINGS = 0.05
 RESTS_PER_SNAPSHOT = 300  # times as long as it took
 
-publish_total: Callable[[int], None]
-publish_site: Callable[[int, list[Line]], None]
+# The probe puts these into our globals.
+publish_total: Callable[[int], None] = globals()["publish_total"]
+publish_site: Callable[[int, list[Line]], None] = globals()["publish_site"]
 
 torch = sys.modules["torch"]
 known_sites: set[tuple[Line, ...]] = set()

@@ -12,7 +12,9 @@ import trainsoak
 
 
 class Soak(Protocol):
-    def __call__(self, step: Callable[[], object], *, seconds: float = 2, steps: int | None = None) -> trainsoak.Report: ...
+    def __call__(
+        self, step: Callable[[], object], *, seconds: float = 2, steps: int | None = None
+    ) -> trainsoak.Report: ...
 
 
 def _first_from_each_line() -> Callable[[str, int], bool]:
@@ -58,7 +60,6 @@ def soak(request: pytest.FixtureRequest) -> Soak:
             with _recording_each_line_once():
                 return trainsoak.soak(step, seconds=seconds, steps=steps, name=request.node.name)
         except trainsoak.SoakError as error:
-            summary = str(error)
-        pytest.fail(summary)
+            raise pytest.fail.Exception(str(error)) from None
 
     return run

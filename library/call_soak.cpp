@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "bench/base/clock.hpp"
 #include "bench/probes/guest/sampler.hpp"
 #include "bench/probes/process.hpp"
+#include "kernels/text.hpp"
 #include "library/heap.hpp"
 
 namespace trainsoak {
@@ -16,6 +18,21 @@ namespace {
 constexpr double kBurstSeconds = 0.02;
 constexpr int64_t kSamplesInCountedRun = 64;
 constexpr double kShareBeforeTracing = 0.75;
+
+// Such as a data loader's workers.
+void add_descendants(pid_t parent, MemorySample& total) {
+  std::error_code gone;
+  for (const auto& thread : std::filesystem::directory_iterator(std::format("/proc/{}/task", parent), gone)) {
+    std::istringstream children(read_small_file(thread.path() / "children"));
+    for (pid_t child = 0; children >> child;) {
+      const MemorySample own = sample_process(child);
+      total.rss += own.rss - own.mapped_rss + own.swapped;
+      total.files += own.files;
+      total.threads += own.threads;
+      add_descendants(child, total);
+    }
+  }
+}
 
 }  // namespace
 
@@ -64,9 +81,11 @@ void CallSoak::sample(int64_t steps, double seconds) {
   callee_.read(point, tracing_);
   memory_ = sample_process(getpid());
   const int64_t ledger_bytes = is_tracing() ? tracing_.history().read().own_bytes : 0;
-  kRssGauge.set(point, memory_.rss - memory_.mapped_rss + memory_.swapped - ledger_bytes);
-  kFilesGauge.set(point, memory_.files);
-  kThreadsGauge.set(point, memory_.threads);
+  MemorySample tree = memory_;
+  add_descendants(getpid(), tree);
+  kRssGauge.set(point, tree.rss - tree.mapped_rss + tree.swapped - ledger_bytes);
+  kFilesGauge.set(point, tree.files);
+  kThreadsGauge.set(point, tree.threads);
   if (GpuUsage::Reading gpu = gpus_.read([](pid_t id) { return id == getpid(); }); !gpu.process_bytes.empty()) {
     kNvmlGauge.set(point, gpu.process_bytes[getpid()]);
     case_.memory.peak_device_bytes = std::max(case_.memory.peak_device_bytes, point.device_process_high);
@@ -119,10 +138,8 @@ Verdict CallSoak::leak_verdict() {
 Result CallSoak::result() {
   Symbolizer symbolizer(Symbolizer::Of::this_process);
   const auto survivors = [&](const Point& from, const Point& to, Resource resource) {
-    std::vector<Held> kinds = held_in(resource);
-    if (resource == Resource::heap) kinds.push_back(Held::python_object);
-    std::vector<Survivor> found = tracing_.history().survivors(static_cast<double>(first_traced_step_),
-                                                               static_cast<double>(steps_), kinds, symbolizer);
+    std::vector<Survivor> found = tracing_.history().survivors(
+        static_cast<double>(first_traced_step_), static_cast<double>(steps_), held_in(resource), symbolizer);
     for (Survivor& each : found) each.amount *= static_cast<double>(*to.step - *from.step);
     return found;
   };

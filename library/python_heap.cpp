@@ -4,28 +4,12 @@
 #include <malloc.h>
 
 #include <cstdlib>
-#include <optional>
 #include <utility>
 
-#include "bench/base/small_files.hpp"
-#include "bench/probes/guest/python_abi.hpp"
+#include "bench/probes/guest/python.hpp"
 #include "library/heap.hpp"
 
 namespace trainsoak {
-namespace {
-
-// Empty while something has wrapped pymalloc, or Python does not use it.
-std::optional<int64_t> read_small_objects() {
-  std::string report(1 << 14, '\0');
-  FILE* const out = _PyObject_DebugMallocStats != nullptr ? fmemopen(report.data(), report.size(), "w") : nullptr;
-  if (out == nullptr) return std::nullopt;
-  _PyObject_DebugMallocStats(out);
-  std::ignore = std::fclose(out);
-  std::erase_if(report, [](char letter) { return letter == ',' || letter == ' '; });
-  return number_after(report, "#bytesinallocatedblocks=");
-}
-
-}  // namespace
 
 PythonHeap::PythonHeap() {
   constexpr int64_t kTrial = 1 << 16;
@@ -44,7 +28,7 @@ int64_t PythonHeap::malloc_bytes() {
 }
 
 int64_t PythonHeap::bytes() {
-  small_object_bytes_ = read_small_objects().value_or(small_object_bytes_);
+  small_object_bytes_ = python::small_object_bytes().value_or(small_object_bytes_);
   return malloc_bytes() + small_object_bytes_ - own_heap_bytes();
 }
 

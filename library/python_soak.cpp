@@ -10,7 +10,15 @@ namespace {
 
 int call_step(void* step) {
   PyObject* const result = PyObject_CallFunction(static_cast<PyObject*>(step), nullptr);
+  const bool has_not_run =
+      result != nullptr && std::ranges::contains(std::array{&PyCoro_Type, &PyGen_Type, &PyAsyncGen_Type}, result->type);
   Py_DecRef(result);
+  if (has_not_run) {
+    PyErr_SetString(PyExc_TypeError,
+                    "the step gave a coroutine or a generator, whose body has not run; wrap it, as in "
+                    "lambda: asyncio.run(step()) or lambda: list(step())");
+    return 0;
+  }
   // A step that is all C would never notice Ctrl-C.
   return result != nullptr && PyErr_CheckSignals() == 0 ? 1 : 0;
 }
@@ -38,6 +46,12 @@ double danger_in(const Table<Point>& points) {
                    grown(kThreadsGauge) / kHarmfulHandles});
 }
 
+// It has taken more than is left.
+bool is_out_of_room(const Table<Point>& points) {
+  const auto grown = static_cast<double>(*points.back().rss_high - *points.front().rss_low);
+  return grown > kHarmfulBytes && grown > static_cast<double>(available_memory());
+}
+
 // Whatever does not pass gets a run twice as long. A failure must come twice, and is traced in between.
 bool run_until_judged(CallSoak& soak, double seconds) {
   const auto is_overdue = [&] { return soak.seconds() >= kLongestStretch * seconds; };
@@ -47,14 +61,16 @@ bool run_until_judged(CallSoak& soak, double seconds) {
   };
   bool has_failed = false;
   for (double danger = 1;; danger = std::max(danger, 1.5 * danger_in(soak.points()))) {
-    const int64_t fewest = soak.steps() + kFewestTracedSteps;
+    const int64_t first_step = soak.steps();
     const bool is_confirming = has_failed;
     const auto is_done = [&] {
+      if (soak.steps() > first_step && is_out_of_room(soak.points())) return true;
       const bool has_run = is_confirming ? soak.steps() >= wanted_steps || is_overdue() : is_long_enough();
-      return soak.steps() >= fewest && (has_run || danger_in(soak.points()) > danger);
+      return soak.steps() >= first_step + kFewestTracedSteps && (has_run || danger_in(soak.points()) > danger);
     };
     if (!soak.run_until(is_done)) return false;
     const Verdict verdict = soak.leak_verdict();
+    if (is_out_of_room(soak.points()) && verdict != Verdict::pass) return true;
     has_failed = verdict == Verdict::fail;
     if (has_failed ? is_confirming : (verdict == Verdict::pass ? is_long_enough() : is_overdue())) return true;
     if (has_failed && !soak.is_tracing()) soak.start_tracing();

@@ -11,8 +11,11 @@ namespace trainsoak {
 namespace {
 
 constexpr double kDefaultSeconds = 20;
-constexpr double kTurnsPerSoak = 10;      // the time for taking turns, over that of one run alone
-constexpr double kSlowestNewCommand = 5;  // it may take this many times as long to reach the old one's last step
+constexpr double kStartUpsPerSoak = 10;     // the wait for a first step, over --duration
+constexpr double kTurnsPerSoak = 10;        // the time for taking turns, over that of one run alone
+constexpr double kSlowestNewCommand = 5;    // it may take this many times as long to reach the old one's last step
+constexpr double kLeastShareOfSteps = 0.9;  // the last sample may come a little before the last step
+constexpr double kSecondsToLoad = 0.5;
 
 Case run_alone(WatchSpec spec, const std::string& label, Progress& progress) {
   const HeldOutput output;
@@ -33,7 +36,7 @@ Case run_alone(WatchSpec spec, const std::string& label, Progress& progress) {
 }
 
 // A result lists no more of a user's environment than it must.
-void keep_differences(StackRecord& base, StackRecord& now) {
+void keep_differences(StackRecord& base, StackRecord& now, bool saw_all) {
   const auto is_same = [&](const std::string& name) {
     return now.libraries.contains(name) && base.libraries[name] == now.libraries[name] &&
            base.files[name] == now.files[name];
@@ -44,6 +47,9 @@ void keep_differences(StackRecord& base, StackRecord& now) {
     now.libraries.erase(name);
   }
   base.files = now.files = {};
+  if (saw_all) return;
+  std::erase_if(base.libraries, [&](const auto& each) { return !now.libraries.contains(each.first); });
+  std::erase_if(now.libraries, [&](const auto& each) { return !base.libraries.contains(each.first); });
 }
 
 }  // namespace
@@ -60,6 +66,7 @@ Saved compare_commands(const CommandsRequest& request, const OutputFiles& report
       .command = shell(0), .name = "command", .step_pattern = request.step_pattern, .limits = request.limits};
   spec.is_contained = true;
   (request.step_pattern ? spec.stepping_seconds : spec.seconds) = request.step_pattern ? seconds : request.seconds;
+  if (request.seconds) spec.seconds_to_first_step = kStartUpsPerSoak * seconds;
   Saved saved{start_result("compare")};
   std::vector<Case>& cases = saved.result.cases;
   cases.reserve(2);
@@ -70,19 +77,29 @@ Saved compare_commands(const CommandsRequest& request, const OutputFiles& report
     if (base.steps && base.seconds >= 0.95 * seconds) spec.last_step = base.series.back().step;
     if (spec.stepping_seconds) spec.stepping_seconds = kSlowestNewCommand * seconds;
     Case& now = cases.emplace_back(run_alone(spec, "new", progress));
-    keep_differences(base.stack, now.stack);
+    keep_differences(base.stack, now.stack, std::min(base.seconds, now.seconds) > kSecondsToLoad);
     put_checks(now, compare_programs(base, now));
   }
   if (Case& now = cases.back(); now.status == Status::ok) {
     const bool has_steps = base.step_ms && now.step_ms;
-    progress.begin(has_steps ? "taking turns" : "timing whole runs");
-    put_check(now,
-              !has_steps && std::max(base.seconds, now.seconds) >= spec.seconds.value_or(INFINITY)
-                  ? Finding(kSpeed, Outcome::inconclusive(),
-                            "It did not end within --duration; to time its steps, give --step-regex")
-                  : time_commands({shell(0), base}, {shell(1), now}, has_steps ? request.step_pattern : std::nullopt,
-                                  kTurnsPerSoak * seconds, progress));
-    progress.end(now);
+    const double limit = (request.step_pattern ? spec.seconds_to_first_step : spec.seconds).value_or(INFINITY);
+    if (!has_steps && (base.step_ms || now.step_ms || std::max(base.seconds, now.seconds) >= limit)) {
+      put_check(now,
+                {kSpeed, Outcome::inconclusive(),
+                 !request.step_pattern ? "It did not end within --duration; to time its steps, give --step-regex"
+                                       : std::format("--step-regex matched too little of what the {} command printed",
+                                                     base.step_ms ? "new" : "old")});
+    } else {
+      progress.say(has_steps ? "taking turns" : "timing whole runs");
+      put_check(now, time_commands({shell(0), base}, {shell(1), now}, has_steps ? request.step_pattern : std::nullopt,
+                                   kTurnsPerSoak * seconds, progress));
+    }
+    if (has_steps && now.series.back().step < kLeastShareOfSteps * static_cast<double>(*base.series.back().step) &&
+        find_check(now, "progress")->verdict <= Verdict::pass) {
+      put_check(now, {"progress", Outcome::inconclusive(),
+                      std::format("It got only to step {}, and the old one to {}", *now.series.back().step,
+                                  *base.series.back().step)});
+    }
   }
   saved.result.complete = interrupt_signal() == 0;
   settle(saved.result);

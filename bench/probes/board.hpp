@@ -77,8 +77,8 @@ struct alignas(4096) Board {
     const char* const path = std::getenv(kBoardPath);
     const char* const inode = std::getenv(kBoardInode);
     if (path == nullptr || inode == nullptr) return nullptr;
-    std::strncpy(file_path_.data(), path, file_path_.size() - 1);
-    file_inode_ = std::strtoull(inode, nullptr, 10);
+    std::strncpy(file_path.data(), path, file_path.size() - 1);
+    file_inode = std::strtoull(inode, nullptr, 10);
     return map_own<Board>(0);
   }
 
@@ -92,16 +92,16 @@ struct alignas(4096) Board {
   template <class Part>
   static Part* map_own(off_t offset) {
     struct stat found{};
-    if (stat(file_path_.data(), &found) != 0 || found.st_ino != file_inode_) return nullptr;
-    const int file = open(file_path_.data(), O_RDWR | O_CLOEXEC);
+    if (stat(file_path.data(), &found) != 0 || found.st_ino != file_inode) return nullptr;
+    const int file = open(file_path.data(), O_RDWR | O_CLOEXEC);
     Part* const part = map<Part>(file, offset);
     close(file);
     return part;
   }
 
   // A program may change its environment before it forks.
-  static inline std::array<char, 64> file_path_{};
-  static inline uint64_t file_inode_ = 0;
+  static inline std::array<char, 64> file_path{};
+  static inline uint64_t file_inode = 0;
 };
 
 }  // namespace trainsoak

@@ -43,7 +43,8 @@ struct alignas(4096) Ledger {
     std::atomic<uint32_t> stacks;
     std::atomic<uint32_t> arena_bytes;
     std::atomic<int64_t> python_modules;
-    std::atomic<int64_t> tensor_bytes;  // what PyTorch has allocated on GPUs
+    std::atomic<int64_t> python_object_bytes;  // the change in what pymalloc has handed out
+    std::atomic<int64_t> tensor_bytes;         // what PyTorch has allocated on GPUs
     std::atomic<bool> counts_tensors;
     bool knows_python;
     std::array<char, 14> python_version;  // empty if it is no Python

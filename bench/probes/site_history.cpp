@@ -44,6 +44,7 @@ SiteHistory::Reading SiteHistory::read() const {
   munmap(view, size);
   return {static_cast<int64_t>(kPage) * std::ranges::count(pages, 1),
           head.python_modules,
+          head.python_object_bytes,
           head.counts_tensors ? std::optional(head.tensor_bytes.load()) : std::nullopt,
           {head.python_version.data(), strnlen(head.python_version.data(), head.python_version.size())}};
 }

@@ -23,6 +23,7 @@ class SiteHistory {
   struct Reading {
     int64_t own_bytes = 0;  // the ledger's part of the process's resident memory
     int64_t python_modules = 0;
+    int64_t python_object_bytes = 0;
     std::optional<int64_t> tensor_bytes{};
     std::string python_version{};
   };

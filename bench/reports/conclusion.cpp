@@ -36,7 +36,7 @@ Texts on_libraries(const StackRecord& base, const StackRecord& now) {
   }
   // Python's packages say more than the shared libraries under them.
   std::ranges::stable_partition(changed, [](const std::string& each) { return !each.contains("lib"); });
-  Texts sentences{changed.empty() ? "No library was found in two versions"
+  Texts sentences{changed.empty() ? "No library was seen to differ in version"
                                   : "Libraries that differ: " + some_of(changed)};
   if (!added.empty()) sentences.push_back("Only the new one has " + some_of(added));
   if (!removed.empty()) sentences.push_back("Only the old one has " + some_of(removed));
@@ -77,7 +77,8 @@ std::string conclusion_on(const Case& base, const Case& now) {
   }
   const char* const answer = now.verdict == Verdict::fail ? "is not safe to take" : "could not be shown safe";
   Texts sentences{now.verdict == Verdict::pass
-                      ? "The new command is safe to take: no regression was found"
+                      ? (leak_verdict(now) == Verdict::pass ? "The new command is safe to take: no regression was found"
+                                                            : "No regression was found in the new command")
                       : std::format("The new command {} ({})", answer, now.reason.value_or(join(culprits, ", ")))};
   for (const Check& check : now.checks) {
     if (check.name == kSpeed) sentences.insert(sentences.begin() + 1, "Speed: " + check.summary);

@@ -149,7 +149,8 @@ std::vector<Finding> compare_programs(const Case& base, const Case& now) {
   const int64_t last = *std::min(base.series.back().step, now.series.back().step);
   const int64_t first = last - *std::min(base.steps, now.steps) * 3 / 4;
   checks.push_back(compare_throughput(over_steps(base, first, last), over_steps(now, first, last)));
-  checks.push_back(judge_loss(now, &base));
+  // Or else it ended as NaN, which `finite` tells.
+  if (now.loss.last) checks.push_back(judge_loss(now, &base));
   return checks;
 }
 

@@ -63,8 +63,10 @@ double Leak::x_per_unit() const {
 
 std::string Leak::rate(double per_x) const {
   const char* const timeless = trace_->axis == Along::seconds ? "second" : "row";
-  return std::format("{} a {}", amount(per_x * x_per_unit()),
-                     !cycle_.empty() ? cycle_ : (std::isnan(x_per_step_) ? timeless : "step"));
+  const std::string unit = !cycle_.empty() ? cycle_ : (std::isnan(x_per_step_) ? timeless : "step");
+  const double each = per_x * x_per_unit();
+  if (!source_->counts_bytes() && each > 0 && each < 0.1) return std::format("one in {:.0f} {}s", 1 / each, unit);
+  return std::format("{} a {}", amount(each), unit);
 }
 
 std::string Leak::length(double x) const {
@@ -101,13 +103,15 @@ std::string Leak::sentence() const {
           "{} grew {} until there was hardly any left, so its levelling off proves nothing; run it with more room",
           title, rate(growth_.rate));
     case Shape::leak:
+      if (!source_->counts_bytes()) return std::format("{} grows by {}", title, rate(growth_.rate));
       return std::format("{} grows {} ({} to {}){}", title, rate(growth_.rate), amount(growth_.rate_low * x_per_unit()),
                          amount(growth_.rate_high * x_per_unit()), growth_.period > 0 ? " under " + teeth : "");
     case Shape::too_short: break;
   }
   if (is_foreign(trace_->measured)) {
-    return std::format("Too short to judge: needs {} samples between start-up and shut-down{}", kFewestLevels,
-                       trace_->processes ? std::format(", which take {} s", kShortestWatchSeconds) : "");
+    return std::format(
+        "Too short to judge: needs {} samples between start-up and shut-down{}", kFewestLevels,
+        trace_->processes ? std::format(", which take {} s", kShortestWatchSeconds) : "; run it for longer");
   }
   const double steps =
       static_cast<double>(trace_->measured.steps.value_or(0)) * (kFewestLevels + 1) / static_cast<double>(samples_);

@@ -91,7 +91,7 @@ Finding judge_progress(const Recording& recording) { return Stall{recording}; }
 Finding judge_step_times(std::span<const double> step_ms, const Case& measured) {
   if (step_ms.size() < kFewestLevels)
     return {kDecay, Outcome::skipped(Cause::too_short),
-            std::format("Too short to judge: needs {} timed steps", kFewestLevels)};
+            std::format("Too short to judge: needs steps at {} different moments", kFewestLevels)};
   const auto warm = step_ms.subspan(step_ms.size() / 10);
   const auto start_of = [&](size_t window) {
     return warm.begin() + static_cast<ptrdiff_t>(warm.size() * window / kDecayWindows);

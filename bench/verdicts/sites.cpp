@@ -110,6 +110,7 @@ LeakSite stored_site(Frames frames, double share, double rate) {
 
 std::vector<Held> held_in(Resource resource) {
   if (resource == Resource::mapping) return {Held::heap, Held::mapping, Held::python_object};
+  if (resource == Resource::heap) return {Held::heap, Held::python_object};
   return {static_cast<Held>(resource)};
 }
 
@@ -145,12 +146,12 @@ void LeakSites::describe(Check& check) const {
                   resource == Resource::file ? "Opened" : (resource == Resource::thread ? "Started" : "Allocated"),
                   sites.front().first, first.call ? ", through " + *first.call : "",
                   rate_in_words(first.share_percent / 100), first.share_percent);
-  if (!others.empty()) check.summary += ". Then " + join(others, ", ");
   if (is_forward_pass(largest.frames)) {
     check.summary +=
         ". That is a forward pass, so something keeps its output or graph: look for a loss that is summed or appended "
         "without .item(), a state that is not detached, or evaluation outside torch.no_grad()";
   }
+  if (!others.empty()) check.summary += ". Next come " + join(others, ", ");
   if (largest.unread_python) {
     check.summary += std::format(
         ". These are native frames: this build of Python {} is not one whose frames can be read (3.10 to 3.14, with "

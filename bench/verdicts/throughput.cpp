@@ -34,8 +34,9 @@ struct Throughput {
 
   void describe(Check& check) const {
     check = {.name = kThroughput, .change_percent = percent_of_log(change)};
-    check.summary = std::format("The mean step is {} than the median explains ({} → {})", format_slowdown(change),
-                                format_milliseconds(mean_ms(base)), format_milliseconds(mean_ms(now)));
+    check.summary =
+        std::format("The mean step went from {} to {}, which is {} than the change in the median explains",
+                    format_milliseconds(mean_ms(base)), format_milliseconds(mean_ms(now)), format_slowdown(change));
     if (outcome().verdict() == Verdict::pass) return;
     check.summary += std::format(". Some steps stall: the longest takes {}, where the base had {}",
                                  formatted(now.step_tails.max_ms, format_milliseconds),

@@ -61,6 +61,12 @@ def freed_tensors(count=0):
     window.append(torch.empty(40_000))
 
 
+def in_worker():
+    if not kept:
+        kept.append(multiprocessing.get_context("fork").Pool(1))
+    kept[0].apply(buffers)
+
+
 def loop(step, seconds):
     end = time.monotonic() + seconds
     count = 0

@@ -40,11 +40,19 @@ TEST_F(Commands, ASlowerOneWithAnotherLossFailsAndItsLibrariesAreNamed) {
 }
 
 TEST_F(Commands, ThoseThatCannotShareOrPrintNoStepsRunWhole) {
-  EXPECT_EQ(compare("flock -n lock bash train 0.02 5 12", "flock -n lock bash train 0.01 5 15"), 0);
+  EXPECT_EQ(compare("flock -n lock bash train 0.02 5 12", "flock -n lock bash train 0.01 5 24"), 0);
   EXPECT_TRUE(has(check(kSpeed).summary, "could not run side by side"));
   EXPECT_EQ(compare("sleep 0.05", "sleep 0.1", ""), 1);
   EXPECT_TRUE(has(check(kSpeed).summary, "whole runs were timed"));
   EXPECT_EQ(compare("sleep 9", "sleep 9", "--duration 0.2s"), 3);
+}
+
+TEST_F(Commands, OneThatPrintsNoStepsOrGivesUpIsNoPass) {
+  EXPECT_EQ(compare("bash train 0.02 5 20", "true"), 3);
+  EXPECT_TRUE(has(check(kSpeed).summary, "the new command printed"));
+  EXPECT_EQ(compare("sleep 99", "sleep 99", "--step-regex 'step (.)' --duration 0.05s"), 3);
+  EXPECT_EQ(compare("bash train 0.02 5 40", "bash train 0.01 5 20"), 3);
+  EXPECT_EQ(check("progress").verdict, Verdict::inconclusive);
 }
 
 TEST_F(Commands, AFailingOneShowsItsOutput) {

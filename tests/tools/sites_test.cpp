@@ -45,11 +45,12 @@ TEST_F(Sites, ABufferIsNamedAlsoInReportsAndWithNoPath) {
   }
 }
 
-TEST_F(Sites, SmallObjectsAndMappingsExplainResidentMemory) {
-  for (const char* fault : {"objects", "mappings"}) {
-    EXPECT_EQ(watch(fault), 1);
-    expect_line(kResidentLeak, fault);
-  }
+TEST_F(Sites, SmallObjectsArePartOfTheHeapAndMappingsOfResidentMemory) {
+  EXPECT_EQ(watch("objects"), 1);
+  expect_line(kHeapLeak, "objects");
+  expect_line(kResidentLeak, "objects");
+  EXPECT_EQ(watch("mappings"), 1);
+  expect_line(kResidentLeak, "mappings");
 }
 
 TEST_F(Sites, FilesAndThreadsAreNamed) {
@@ -131,6 +132,13 @@ TEST_F(PythonSoak, CountedStepsAreExactAndTooFewAreNoPass) {
 TEST_F(PythonSoak, WhatTheStepRaisesComesThrough) {
   EXPECT_EQ(soak("1 / (50 - next(counts))"), 1);
   EXPECT_TRUE(has(printed_, "ZeroDivisionError"));
+  EXPECT_EQ(soak("(each for each in 'not run')"), 1);
+  EXPECT_TRUE(has(printed_, "TypeError"));
+}
+
+TEST_F(PythonSoak, AChildProcessCounts) {
+  EXPECT_EQ(soak("leaks.in_worker()"), 1);
+  EXPECT_EQ(check(kResidentLeak).verdict, Verdict::fail);
 }
 
 }  // namespace

@@ -93,8 +93,9 @@ class Contestant {
     // Far longer than all of its run alone.
     const double deadline = seconds() + 10 + 3 * rival_.watched.seconds.value_or(0);
     while (!has_come()) {
-      if (int status = 0; !has_ended_ && (has_ended_ = waitpid(id_, &status, WNOHANG) == id_) && status != 0)
-        throw WorkerFailure(Status::crashed, std::format("{}: {}", label(), how_it_ended(status)));
+      int status = 0;
+      has_ended_ = has_ended_ || waitpid(id_, &status, WNOHANG) == id_;
+      if (status != 0) throw WorkerFailure(Status::crashed, std::format("{}: {}", label(), how_it_ended(status)));
       if (has_ended_) return false;
       if (seconds() > deadline) throw WorkerFailure(Status::timeout, label() + " hung");
       if (seconds() > next_look_seconds_) guard_new_groups();

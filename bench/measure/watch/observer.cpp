@@ -69,6 +69,7 @@ void Observer::read_ledger(pid_t id, History& history, Point& own) {
   history.sites->sample(seconds_);
   const SiteHistory::Reading reading = history.sites->read();
   kRssGauge.set(own, std::max<int64_t>(*own.rss_low - reading.own_bytes, 0));
+  kHeapGauge.set(own, *own.heap_low + reading.python_object_bytes);
   kTensorsGauge.set(own, reading.tensor_bytes);
   if (!python_version_ && !reading.python_version.empty()) python_version_ = reading.python_version;
   if (reading.python_modules < history.modules + kLoadingModules) return;

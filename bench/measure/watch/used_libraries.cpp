@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 
 // As it was started and with links left alone, since a virtual environment is known by where its link lies.
 fs::path started_program(const std::string& proc) {
-  const fs::path word = read_small_file(proc + "cmdline").c_str();
+  fs::path word = read_small_file(proc + "cmdline").c_str();
   if (word.has_parent_path()) return fs::path(proc + "cwd") / word;
   const std::string variables = '\0' + read_small_file(proc + "environ");
   const size_t at = variables.find(std::string_view("\0PATH=", 6));

@@ -26,6 +26,7 @@ constexpr double kEarlySeconds = 3;
 constexpr double kLongestInterval = 2;
 constexpr double kRestFactor = 200;  // so that sampling takes at most half a percent of one core
 constexpr double kGraceSeconds = 10;
+constexpr double kShortestStepping = 2;  // seconds, in which a leak can be judged
 
 class Watch {
  public:
@@ -132,9 +133,11 @@ class Watch {
 
   [[nodiscard]] bool has_run_enough() const {
     const std::optional<StepLog::Mark> step = relay_ ? relay_->last_step() : std::nullopt;
-    return seconds() > spec_.seconds.value_or(INFINITY) ||
-           (step && (step->steps >= spec_.last_step.value_or(INT64_MAX) ||
-                     seconds() > *relay_->first_step_seconds() + spec_.stepping_seconds.value_or(INFINITY)));
+    if (seconds() > spec_.seconds.value_or(INFINITY)) return true;
+    if (!step) return seconds() > spec_.seconds_to_first_step.value_or(INFINITY);
+    const double stepping = seconds() - *relay_->first_step_seconds();
+    return stepping > kShortestStepping &&
+           (step->steps >= spec_.last_step.value_or(INT64_MAX) || stepping > spec_.stepping_seconds.value_or(INFINITY));
   }
 
   void enforce_limits() {

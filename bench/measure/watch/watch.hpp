@@ -22,7 +22,8 @@ struct WatchSpec {
   bool is_contained = false;
   // Like `seconds`, these end it with no blame.
   std::optional<double> stepping_seconds{};
-  std::optional<int64_t> last_step{};
+  std::optional<int64_t> last_step{};  // once it has stepped for long enough to be judged
+  std::optional<double> seconds_to_first_step{};
 };
 
 // Watches a user's program to its end, and applies the checks that need no baseline.

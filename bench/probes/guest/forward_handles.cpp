@@ -2,6 +2,7 @@
 #include "bench/probes/guest/forward_handles.hpp"
 
 #include <dlfcn.h>
+#include <linux/fcntl.h>
 #include <linux/mman.h>
 #include <sys/syscall.h>
 
@@ -41,6 +42,11 @@ void report_pair(const Call& call) {
   for (const int file : std::span(call.pointer<int>(Argument), 2)) report_held(Held::file, file, 1, call.caller);
 }
 
+void report_copy(const Call& call) {
+  const auto command = static_cast<int>(call.arguments[1]);
+  if (command == F_DUPFD || command == F_DUPFD_CLOEXEC) report_file(call);
+}
+
 void report_stream(const Call& call) {
   if (call.result != 0) report_held(Held::file, fileno(call.stream()), 1, call.caller);
 }
@@ -60,11 +66,9 @@ void report_thread(const Call& call) {
 
 // An allocator maps memory while it starts up, when dlsym must not allocate. So until our constructor has run, calls
 // that have a system call of their own go straight there.
-bool is_loaded = false;
-[[gnu::constructor]] void note_loading() { is_loaded = true; }
-
 Word forward(std::atomic<Function>& next, const char* name, long system_call, const std::array<Word, 6>& with) {
-  if (!is_loaded && system_call != 0) return syscall(system_call, with[0], with[1], with[2], with[3], with[4], with[5]);
+  if (next == nullptr && system_call != 0)
+    return syscall(system_call, with[0], with[1], with[2], with[3], with[4], with[5]);
   if (next == nullptr) next = reinterpret_cast<Function>(dlsym(RTLD_NEXT, name));
   return next.load()(with[0], with[1], with[2], with[3], with[4], with[5]);
 }
@@ -76,6 +80,10 @@ Word forward(std::atomic<Function>& next, const char* name, long system_call, co
   EACH(open64, SYS_open, report_file)        \
   EACH(openat, SYS_openat, report_file)      \
   EACH(openat64, SYS_openat, report_file)    \
+  EACH(fcntl, SYS_fcntl, report_copy)        \
+  EACH(fcntl64, SYS_fcntl, report_copy)      \
+  EACH(shm_open, 0, report_file)             \
+  EACH(mkstemp, 0, report_file)              \
   EACH(dup, 0, report_file)                  \
   EACH(socket, 0, report_file)               \
   EACH(accept, 0, report_file)               \
@@ -95,15 +103,25 @@ Word forward(std::atomic<Function>& next, const char* name, long system_call, co
 
 // NOLINTBEGIN(misc-use-internal-linkage): exported under their assembler names
 #define TRAINSOAK_FORWARD(name, system_call, report)                                                   \
+  static constinit std::atomic<Function> next_##name = nullptr;                                        \
   [[gnu::visibility("default")]] Word forwarded_##name(Word, Word, Word, Word, Word, Word) asm(#name); \
   Word forwarded_##name(Word a, Word b, Word c, Word d, Word e, Word f) {                              \
-    static constinit std::atomic<Function> next = nullptr;                                             \
-    const Word result = forward(next, #name, system_call, {a, b, c, d, e, f});                         \
+    const Word result = forward(next_##name, #name, system_call, {a, b, c, d, e, f});                  \
     (report)({result, {a, b, c, d}, __builtin_return_address(0)});                                     \
     return result;                                                                                     \
   }
 TRAINSOAK_HANDLES(TRAINSOAK_FORWARD)
 // NOLINTEND(misc-use-internal-linkage)
+
+namespace {
+
+// All at the start: later, dlsym would wait for the loader's lock, and erase the message of dlerror.
+[[gnu::constructor]] void look_up_all() {
+#define TRAINSOAK_LOOK_UP(name, system_call, report) next_##name = reinterpret_cast<Function>(dlsym(RTLD_NEXT, #name));
+  TRAINSOAK_HANDLES(TRAINSOAK_LOOK_UP)
+}
+
+}  // namespace
 
 std::span<const Forwarder> handle_forwarders() {
 #define TRAINSOAK_LIST(name, system_call, report) Forwarder{#name, reinterpret_cast<void*>(forwarded_##name)},

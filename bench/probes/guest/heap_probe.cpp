@@ -14,7 +14,8 @@
 namespace trainsoak {
 namespace {
 
-constexpr int64_t kNsBetweenVisits = 100'000'000;
+constexpr int64_t kNsBetweenVisits = 50'000'000;
+constexpr int64_t kRestsPerCount = 300;  // of small objects, times as long as it took
 
 Board* board = nullptr;
 Board::Slot* slot = nullptr;
@@ -25,6 +26,8 @@ uint64_t stack = 0;
 // Only the main thread uses these.
 [[gnu::tls_model("initial-exec")]] thread_local bool is_main_thread = false;
 int64_t next_visit_ns = 0;
+int64_t next_count_ns = 0;
+std::optional<int64_t> first_count;
 bool has_entered_python = false;
 bool has_torch = false;
 
@@ -50,6 +53,7 @@ void take_slot() {
 
 void after_fork() {
   python::forget_readers();
+  first_count.reset();
   // Python has yet to mend its locks.
   next_visit_ns = std::max(next_visit_ns, nanoseconds_on(CLOCK_MONOTONIC_COARSE) + kNsBetweenVisits);
   take_slot();
@@ -73,17 +77,32 @@ PyObject* leave_python(PyObject* /*self*/, PyObject* /*arguments*/) {
   return Py_BuildValue("");
 }
 
+void count_small_objects() {
+  const int64_t start_ns = monotonic_ns();
+  if (start_ns < next_count_ns) return;
+  const int64_t start_cpu_ns = thread_cpu_ns();
+  python::sample_small_objects(false);
+  if (const std::optional<int64_t> bytes = python::small_object_bytes()) {
+    first_count = first_count.value_or(*bytes);
+    ledger->head.python_object_bytes = *bytes - *first_count;
+  }
+  python::sample_small_objects(true);
+  next_count_ns = start_ns + kRestsPerCount * (thread_cpu_ns() - start_cpu_ns);
+}
+
 // Between two instructions of Python's main thread.
 int visit_python(void* /*unused*/) {
   static PyMethodDef leave{"trainsoak", leave_python, 1, nullptr};
   if (ledger == nullptr || next_visit_ns == INT64_MAX) return 0;
-  if (!std::exchange(has_entered_python, true) &&
+  // Either may fail inside an eval() that has no builtins, and is then tried again.
+  if (!has_entered_python &&
       python::call("atexit", "register", Py_BuildValue("(N)", PyCFunction_NewEx(&leave, nullptr, nullptr)))) {
+    has_entered_python = true;
     python::allow_reading_frames(true);
-    python::sample_small_objects(true);
   }
+  if (has_entered_python) count_small_objects();
   ledger->head.python_modules = PyDict_Size(PyImport_GetModuleDict());
-  if (!has_torch && (has_torch = python::has_torch_on_gpu())) python::follow_torch(*ledger);
+  has_torch = has_torch || (python::has_torch_on_gpu() && python::follow_torch(*ledger));
   return 0;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -60,13 +61,15 @@ void forget_readers();
 
 // Samples the small objects that never reach malloc, or stops.
 void sample_small_objects(bool is_wanted);
+// Their live bytes. Empty while they are being sampled, or where Python does not use pymalloc.
+std::optional<int64_t> small_object_bytes();
 
 // Calls a function of a module, and gives whether that worked. It takes over `arguments`, a tuple.
 bool call(const char* module, const char* function, PyObject* arguments);
 
 bool has_torch_on_gpu();
-// Has a thread of Python's keep the ledger's tensors up to date.
-void follow_torch(Ledger& ledger);
+// Has a thread of Python's keep the ledger's tensors up to date, and gives whether that started.
+bool follow_torch(Ledger& ledger);
 // Calls a function of torch_memory.py, which writes to the ledger.
 void ask_torch(Ledger& ledger, const char* function);
 

@@ -35,7 +35,12 @@ struct PyObjectArenaAllocator {
 };
 
 [[gnu::weak]] extern PyObject PyCode_Type;
+[[gnu::weak]] extern PyObject PyAsyncGen_Type;
+[[gnu::weak]] extern PyObject PyCoro_Type;
+[[gnu::weak]] extern PyObject PyGen_Type;
 [[gnu::weak]] extern PyObject PyType_Type;
+[[gnu::weak]] extern PyObject* PyExc_TypeError;
+[[gnu::weak]] extern PyObject* PyExc_KeyboardInterrupt;
 
 // These need no GIL.
 [[gnu::weak]] const char* Py_GetVersion();
@@ -56,6 +61,9 @@ struct PyObjectArenaAllocator {
 [[gnu::weak]] intptr_t PyDict_Size(PyObject* dictionary);
 [[gnu::weak]] int PyErr_CheckSignals();
 [[gnu::weak]] void PyErr_Clear();
+[[gnu::weak]] int PyErr_ExceptionMatches(PyObject* type);
+[[gnu::weak]] void PyErr_SetInterrupt();
+[[gnu::weak]] void PyErr_SetString(PyObject* type, const char* message);
 [[gnu::weak]] void PyErr_Fetch(PyObject** type, PyObject** value, PyObject** traceback);
 [[gnu::weak]] void PyErr_Restore(PyObject* type, PyObject* value, PyObject* traceback);
 [[gnu::weak]] intptr_t PyGC_Collect();

@@ -37,7 +37,7 @@ std::atomic<int> readers;
 [[gnu::constructor(101)]] void find_layout() {
   if (Py_GetVersion == nullptr) return;
   version = Py_GetVersion();
-  version = {version.data(), std::min(version.find(' '), version.size())};
+  version.remove_suffix(version.size() - std::min(version.find(' '), version.size()));
   // A preview may differ from its release, and a free-threaded build has another header on each object.
   if (version.find_first_not_of("0123456789.+") != std::string_view::npos || PyCode_Type.type != &PyType_Type) return;
   for (const Layout& known : kLayouts) {
@@ -48,7 +48,7 @@ std::atomic<int> readers;
 template <class Value>
 Value field(const void* object, int offset) {
   Value value;
-  std::memcpy(static_cast<void*>(&value), static_cast<const char*>(object) + offset, sizeof value);
+  std::memcpy(static_cast<void*>(&value), static_cast<const char*>(object) + offset, sizeof(Value));
   return value;
 }
 

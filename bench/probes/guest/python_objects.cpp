@@ -1,4 +1,6 @@
 // Wraps pymalloc, which serves small objects from arenas of its own.
+#include <cstring>
+
 #include "bench/probes/guest/python.hpp"
 #include "bench/probes/guest/sampler.hpp"
 
@@ -63,6 +65,22 @@ void sample_small_objects(bool is_wanted) {
   wrap<kMemoryDomain>(is_wanted);
   wrap<kObjectDomain>(is_wanted);
   if (is_wanted) hide_arenas();
+}
+
+std::optional<int64_t> small_object_bytes() {
+  static std::array<char, 1 << 14> report;
+  const Unsampled own_work;
+  FILE* const out = _PyObject_DebugMallocStats != nullptr ? fmemopen(report.data(), report.size() - 1, "w") : nullptr;
+  if (out == nullptr) return std::nullopt;
+  report.front() = '\0';
+  _PyObject_DebugMallocStats(out);
+  const char* const line = std::fclose(out) == 0 ? std::strstr(report.data(), "# bytes in allocated blocks") : nullptr;
+  if (line == nullptr) return std::nullopt;
+  int64_t bytes = 0;
+  for (const char letter : std::string_view(line, std::strcspn(line, "\n"))) {
+    if (letter >= '0' && letter <= '9') bytes = 10 * bytes + (letter - '0');
+  }
+  return bytes;
 }
 
 }  // namespace trainsoak::python

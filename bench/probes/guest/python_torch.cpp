@@ -8,7 +8,7 @@ namespace {
 
 constexpr int kTakesTuple = 1;  // METH_VARARGS
 constexpr char kSource[] = {
-#embed "torch_memory.py"
+#embed "torch_memory.py"  // NOLINT(clang-diagnostic-c23-extensions): GCC has it in C++23 too
     , 0};
 
 Ledger* target = nullptr;
@@ -54,6 +54,8 @@ PyObject* attribute(const char* module, const char* name) {
 
 bool has_worked(PyObject* result) {
   Py_DecRef(result);
+  // Ctrl-C is the program's to handle.
+  if (result == nullptr && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt) != 0) PyErr_SetInterrupt();
   PyErr_Clear();
   return result != nullptr;
 }
@@ -79,11 +81,11 @@ bool has_torch_on_gpu() {
   return has_started;
 }
 
-void follow_torch(Ledger& ledger) {
+bool follow_torch(Ledger& ledger) {
   target = &ledger;
-  call("_thread", "start_new_thread",
-       Py_BuildValue("(N(sN))", attribute("builtins", "exec"), kSource, new_globals("follow")));
+  PyObject* const arguments = Py_BuildValue("(N(sN))", attribute("builtins", "exec"), kSource, new_globals("follow"));
   PyErr_Clear();
+  return call("_thread", "start_new_thread", arguments);
 }
 
 void ask_torch(Ledger& ledger, const char* function) {

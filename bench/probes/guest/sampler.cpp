@@ -42,7 +42,10 @@ int64_t weight_of(int64_t bytes) {
     bytes_to_sample += bytes;
     return bytes;
   }
-  if (own_gap == 0) bytes_to_sample += draw_below(own_gap = mean);
+  if (own_gap == 0) {
+    own_gap = mean;
+    bytes_to_sample += draw_below(mean);
+  }
   int64_t weight = 0;
   for (; bytes_to_sample < 0; bytes_to_sample += mean / 2 + draw_below(mean)) weight += std::exchange(own_gap, mean);
   return weight;
@@ -50,7 +53,7 @@ int64_t weight_of(int64_t bytes) {
 
 void spend(int64_t cost, int64_t now_ns) {
   const int64_t windows = (now_ns - window_start_ns) / kWindowNs;
-  if ((spent += cost) < budget && windows < 4) return;
+  if (spent.fetch_add(cost) + cost < budget && windows < 4) return;
   spent = 0;
   window_start_ns = now_ns;
   const int64_t wanted = windows == 0 ? 2 * gap : gap / std::max<int64_t>(windows / 2, 1);

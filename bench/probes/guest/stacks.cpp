@@ -6,6 +6,7 @@
 #include <unwind.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 #include <string_view>
 #include <utility>
@@ -123,6 +124,18 @@ struct Unwinding {
   }
 };
 
+[[gnu::noinline]] Place unwind(Ledger& ledger, Ledger::Stack head, uint64_t anchor, const void* caller,
+                               const python::Frames& frames) {
+  Unwinding unwinding{ledger, anchor, reinterpret_cast<uint64_t>(caller), frames.size() > 0};
+  return add_stack(ledger, head, unwinding.run(), [&](size_t frame) { return frames.line(frame); });
+}
+
+// Such a stack may have no room for unwinding.
+bool is_on_signal_stack() {
+  stack_t stack{};
+  return sigaltstack(nullptr, &stack) == 0 && (stack.ss_flags & SS_ONSTACK) != 0;
+}
+
 }  // namespace
 
 void describe_program(Ledger& ledger) {
@@ -147,9 +160,7 @@ void describe_program(Ledger& ledger) {
   bool is_new = false;
   const auto make = [&] {
     is_new = true;
-    Unwinding unwinding{ledger, anchor, reinterpret_cast<uint64_t>(caller), frames.size() > 0};
-    return add_stack(ledger, {fingerprint, 0, kind, 0, frames.size()}, unwinding.run(),
-                     [&](size_t frame) { return frames.line(frame); });
+    return is_on_signal_stack() ? 0 : unwind(ledger, {fingerprint, 0, kind, 0, frames.size()}, anchor, caller, frames);
   };
   const Place place = find_or_add(ledger.stack_index, fingerprint, matches, make);
   return {stack_at(ledger, place), is_new};

@@ -58,7 +58,7 @@ def soak(step: Callable[[], object], *, seconds: float = 2, steps: int | None = 
     Raises LeakError or InconclusiveError, and whatever the step raises.
     """
     if not callable(step):
-        raise TypeError(f"soak takes a function, as in soak(lambda: model(batch)), and not a {type(step).__name__}")
+        raise TypeError(f"soak takes a function, as in soak(lambda: model(batch)), and got {type(step).__name__}")
     if not 0 < seconds < math.inf or (steps is not None and steps < 1):
         raise ValueError("seconds and steps must be above 0")
     if not _soaking.acquire(blocking=False):

@@ -20,12 +20,13 @@ Suspects::Suspects(std::vector<Check>& checks) : checks_(checks) {
 }
 
 bool Suspects::is_open(const Check& check) const {
-  return is_suspect(check) && confirmations_.at(check.name) < kConfirmations;
+  return is_suspect(check) && (confirmations_.at(check.name) < kConfirmations || is_doubted(check));
 }
 
 bool Suspects::want_another() const {
-  return measurements_ < kMostMeasurements &&
-         std::ranges::any_of(checks_, [&](const Check& check) { return is_open(check); });
+  return std::ranges::any_of(checks_, [&](const Check& check) {
+    return is_open(check) && (measurements_ < kMostMeasurements || is_doubted(check));
+  });
 }
 
 void Suspects::take(std::vector<Finding> fresh_checks) {

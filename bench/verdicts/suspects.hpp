@@ -13,6 +13,8 @@ class Suspects {
  public:
   explicit Suspects(std::vector<Check>& checks);
 
+  // While this is set, no number of measurements confirms a suspect of speed.
+  void doubt_speed(bool is_in_doubt) { doubts_speed_ = is_in_doubt; }
   [[nodiscard]] bool want_another() const;
   void take(std::vector<Finding> fresh_checks);
   // For a measurement that did not finish.
@@ -20,11 +22,13 @@ class Suspects {
   void conclude();
 
  private:
+  [[nodiscard]] bool is_doubted(const Check& check) const { return doubts_speed_ && check.name == kSpeed; }
   [[nodiscard]] bool is_open(const Check& check) const;
 
   std::vector<Check>& checks_;
   std::map<std::string, int> confirmations_;
   std::vector<double> slowdowns_;  // in percent, each from a fresh process
+  bool doubts_speed_ = false;
   int measurements_ = 1;
 };
 

@@ -164,6 +164,20 @@ TEST(StoredSpeed, IsSkippedWhereOnlyAWildlyVaryingMachineIsLeftToJudge) {
   EXPECT_EQ(verdict(14, false), Verdict::inconclusive);
 }
 
+TEST(StoredSpeed, InDoubtIsMeasuredUntilItRecoversOrTheDoubtEnds) {
+  for (const bool recovers : {false, true}) {
+    Case now = compared(measured(), measured(15));
+    Suspects suspects(now.checks);
+    suspects.doubt_speed(true);
+    for (int i = 0; i < 9; ++i) suspects.take(compare_cases(measured(), measured(15)));
+    EXPECT_TRUE(suspects.want_another());
+    recovers ? suspects.take(compare_cases(measured(), measured())) : suspects.doubt_speed(false);
+    EXPECT_FALSE(suspects.want_another());
+    suspects.conclude();
+    EXPECT_EQ(find_check(now, kSpeed)->verdict, recovers ? Verdict::pass : Verdict::fail);
+  }
+}
+
 TEST(StoredSpeed, NamesTheLayerPassAndEngine) {
   Case now = measured(16);
   now.layers[1].implementation = "eng34";

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bench/base/clock.hpp"
 #include "bench/base/interrupt.hpp"
 #include "bench/measure/supervise/turns.hpp"
 #include "bench/probes/host.hpp"
@@ -17,6 +18,7 @@ namespace {
 
 constexpr double kLongestRepeatSeconds = 10;
 constexpr double kLeastSecondsInTurns = 15;
+constexpr double kLongestEpisodeSeconds = 60;  // in which another guest of the hypervisor slows our cores unseen
 
 // With no history, a change that could be real is measured again in fresh processes, whose spread then has its say.
 double noise_without_history(const Platform& platform) {
@@ -131,7 +133,12 @@ void CaseJudge::measure_suspects_again(const Case& base, Measurement& now, std::
     if (is_shorter && check.name == kPeakMemory) check.cause.reset();
   }
   Suspects suspects(checks);
-  while (suspects.want_another()) {
+  const bool may_be_episode = is_virtual_machine() && !now.platform->is_gpu() &&
+                              software_of(base.stack) == software_of(now.record.stack) &&
+                              base.math == now.record.math && !now.spec.injected && !disturbance(now.record);
+  suspects.doubt_speed(may_be_episode);
+  for (const int64_t start = monotonic_ns(); suspects.want_another();
+       suspects.doubt_speed(may_be_episode && seconds_since(start) < kLongestEpisodeSeconds)) {
     progress_.activity("measuring a suspect again");
     Case next = soak(again, *now.platform);
     if (base.one_thread_ms) add_one_thread_time(next, again, *now.platform);

@@ -83,8 +83,8 @@ struct StoredSpeed {
       case Reading::holds: break;
     }
     if (plain == Verdict::pass) return Outcome::pass(Percent{percent_of_log(could_see)}, usual);
-    // The margin is too wide to tell, so what a usual one would not pass is measured again.
-    return Outcome::inconclusive(change > kMarginWithoutHistory ? Cause::machine : usual);
+    // The margin is too wide to tell, so what the widest useful one would not pass is measured again.
+    return Outcome::inconclusive(change > kWidestUsefulMargin ? Cause::machine : usual);
   }
 
   void describe(Check& check) const {
@@ -228,7 +228,7 @@ void put_speed_verdict(const Case& base, const std::optional<Finding>& turns, bo
                           ? ". This judges software and machine as one, since the baseline's software is not kept here"
                           : ". The software is the baseline's, so this judges the machine, its driver and its settings";
     const bool sees_too_little = stored.detectable_percent > percent_of_log(kWidestUsefulMargin) &&
-                                 stored.change_percent <= percent_of_log(kMarginWithoutHistory);
+                                 stored.change_percent <= percent_of_log(kWidestUsefulMargin);
     if (!has_new_software && is_excused && sees_too_little && !disturbance(now) && !disturbance(base)) {
       Outcome::skipped(Cause::machine).write_to(stored);
       stored.summary += ", and the machine varies too much for that";

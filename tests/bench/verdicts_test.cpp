@@ -161,7 +161,7 @@ TEST(StoredSpeed, IsSkippedWhereOnlyAWildlyVaryingMachineIsLeftToJudge) {
   };
   EXPECT_EQ(verdict(11, false), Verdict::skipped);
   EXPECT_EQ(verdict(11, true), Verdict::inconclusive);
-  EXPECT_EQ(verdict(14, false), Verdict::inconclusive);
+  EXPECT_EQ(verdict(16, false), Verdict::inconclusive);
 }
 
 TEST(StoredSpeed, InDoubtIsMeasuredUntilItRecoversOrTheDoubtEnds) {

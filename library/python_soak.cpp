@@ -59,22 +59,26 @@ bool run_until_judged(CallSoak& soak, double seconds) {
   const auto is_long_enough = [&] {
     return soak.seconds() >= seconds && (soak.steps() >= wanted_steps || is_overdue());
   };
+  const auto may_judge = [&](int64_t first_step, bool is_confirming, double danger) {
+    const bool has_run = is_confirming ? soak.steps() >= wanted_steps || is_overdue() : is_long_enough();
+    return is_out_of_room(soak.points()) ||
+           (soak.steps() >= first_step + kFewestTracedSteps && (has_run || danger_in(soak.points()) > danger));
+  };
   bool has_failed = false;
   for (double danger = 1;; danger = std::max(danger, 1.5 * danger_in(soak.points()))) {
     const int64_t first_step = soak.steps();
     const bool is_confirming = has_failed;
-    const auto is_done = [&] {
-      if (soak.steps() > first_step && is_out_of_room(soak.points())) return true;
-      const bool has_run = is_confirming ? soak.steps() >= wanted_steps || is_overdue() : is_long_enough();
-      return soak.steps() >= first_step + kFewestTracedSteps && (has_run || danger_in(soak.points()) > danger);
-    };
+    const auto is_done = [&] { return soak.steps() > first_step && may_judge(first_step, is_confirming, danger); };
     if (!soak.run_until(is_done)) return false;
     const Verdict verdict = soak.leak_verdict();
-    if (is_out_of_room(soak.points()) && verdict != Verdict::pass) return true;
     has_failed = verdict == Verdict::fail;
-    if (has_failed ? is_confirming : (verdict == Verdict::pass ? is_long_enough() : is_overdue())) return true;
+    if (verdict == Verdict::pass) {
+      if (is_long_enough()) return true;
+      continue;
+    }
+    if (is_out_of_room(soak.points()) || (has_failed ? is_confirming : is_overdue())) return true;
     if (has_failed && !soak.is_tracing()) soak.start_tracing();
-    if (verdict != Verdict::pass) wanted_steps = std::max(2 * soak.steps(), has_failed ? 0 : kFewestPythonSteps);
+    wanted_steps = std::max(2 * soak.steps(), has_failed ? 0 : kFewestPythonSteps);
   }
 }
 

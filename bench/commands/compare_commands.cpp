@@ -52,6 +52,30 @@ void keep_differences(StackRecord& base, StackRecord& now, bool saw_all) {
   std::erase_if(now.libraries, [&](const auto& each) { return !base.libraries.contains(each.first); });
 }
 
+Finding judge_speed(const Rival& old, const Rival& fresh, const WatchSpec& spec, double seconds, Progress& progress) {
+  const Case& base = old.watched;
+  const Case& now = fresh.watched;
+  const bool has_steps = base.step_ms && now.step_ms;
+  const double limit = (spec.step_pattern ? spec.seconds_to_first_step : spec.seconds).value_or(INFINITY);
+  if (has_steps || (!base.step_ms && !now.step_ms && std::max(base.seconds, now.seconds) < limit)) {
+    progress.say(has_steps ? "taking turns" : "timing whole runs");
+    return time_commands(old, fresh, has_steps ? spec.step_pattern : std::nullopt, seconds, progress);
+  }
+  if (!spec.step_pattern)
+    return {kSpeed, Outcome::inconclusive(), "It did not end within --duration; to time its steps, give --step-regex"};
+  return {kSpeed, Outcome::inconclusive(),
+          std::format("--step-regex matched too little of what the {} command printed", base.step_ms ? "new" : "old")};
+}
+
+void require_same_steps(const Case& base, Case& now) {
+  if (!base.step_ms || !now.step_ms || find_check(now, "progress")->verdict > Verdict::pass) return;
+  const int64_t reached = *now.series.back().step;
+  const int64_t wanted = *base.series.back().step;
+  if (static_cast<double>(reached) >= kLeastShareOfSteps * static_cast<double>(wanted)) return;
+  put_check(now, {"progress", Outcome::inconclusive(),
+                  std::format("It got only to step {}, and the old one to {}", reached, wanted)});
+}
+
 }  // namespace
 
 Saved compare_commands(const CommandsRequest& request, const OutputFiles& reports, Progress& progress) {
@@ -81,25 +105,8 @@ Saved compare_commands(const CommandsRequest& request, const OutputFiles& report
     put_checks(now, compare_programs(base, now));
   }
   if (Case& now = cases.back(); now.status == Status::ok) {
-    const bool has_steps = base.step_ms && now.step_ms;
-    const double limit = (request.step_pattern ? spec.seconds_to_first_step : spec.seconds).value_or(INFINITY);
-    if (!has_steps && (base.step_ms || now.step_ms || std::max(base.seconds, now.seconds) >= limit)) {
-      put_check(now,
-                {kSpeed, Outcome::inconclusive(),
-                 !request.step_pattern ? "It did not end within --duration; to time its steps, give --step-regex"
-                                       : std::format("--step-regex matched too little of what the {} command printed",
-                                                     base.step_ms ? "new" : "old")});
-    } else {
-      progress.say(has_steps ? "taking turns" : "timing whole runs");
-      put_check(now, time_commands({shell(0), base}, {shell(1), now}, has_steps ? request.step_pattern : std::nullopt,
-                                   kTurnsPerSoak * seconds, progress));
-    }
-    if (has_steps && now.series.back().step < kLeastShareOfSteps * static_cast<double>(*base.series.back().step) &&
-        find_check(now, "progress")->verdict <= Verdict::pass) {
-      put_check(now, {"progress", Outcome::inconclusive(),
-                      std::format("It got only to step {}, and the old one to {}", *now.series.back().step,
-                                  *base.series.back().step)});
-    }
+    put_check(now, judge_speed({shell(0), base}, {shell(1), now}, spec, kTurnsPerSoak * seconds, progress));
+    require_same_steps(base, now);
   }
   saved.result.complete = interrupt_signal() == 0;
   settle(saved.result);

@@ -4,6 +4,7 @@ import concurrent.futures
 import json
 import os
 import pathlib
+import shlex
 import statistics
 import subprocess
 import tempfile
@@ -22,7 +23,7 @@ Record = dict[str, Any]
 def run(arguments: str, prefix: str = "", store: str | None = None) -> Record:
     """Run trainsoak, in an empty store unless given one. Gives the result, with its exit status and wall time."""
     with tempfile.TemporaryDirectory() as empty:
-        verb, *rest = arguments.split()
+        verb, *rest = shlex.split(arguments)
         command = ["env", *prefix.split(), TRAINSOAK, verb, "--store", store or empty, "--json", "-", *rest]
         start = time.monotonic()
         done = subprocess.run(command, capture_output=True, text=True, check=False)

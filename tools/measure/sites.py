@@ -3,16 +3,15 @@
 
 import argparse
 import ast
-import json
+import functools
 import pathlib
 import re
 import statistics
 import subprocess
 import tempfile
-import time
 
 from harness import BUILD, TRAINSOAK, Record, on_single_cores, tally
-from watching import added, in_turns
+from watching import STEPS, added, in_turns
 
 LINES = pathlib.Path(__file__).with_name("leaking_lines.py")
 STEPPER = str(pathlib.Path(__file__).with_name("stepper.py"))
@@ -52,18 +51,16 @@ def overhead(python: str, rounds: int) -> None:
         print(f"A step of {step_ms:.1f} ms: watched {watched}; memray {profiled}; alone again {again}", flush=True)
 
 
-def compare(python: str, new_options: str) -> Record:
-    old = f"{python} {STEPPER} --without-torch"
-    arguments = ["compare", "--command", old, "--command", f"{old} {new_options}", "--step-regex", r"step (\d+)"]
-    start = time.monotonic()
-    done = subprocess.run([TRAINSOAK, *arguments, "--duration", "5s", "--json", "-"], capture_output=True, check=False)
-    return {**json.loads(done.stdout), "exit": done.returncode, "wall_s": time.monotonic() - start}
-
-
 def commands(python: str, rounds: int) -> None:
     """A program against itself, and against itself with 5% added to each step."""
-    tally("5% slower", [compare(python, "--slower 0.05") for _ in range(4 * rounds)], lambda each: each["exit"] == 1)
-    tally("equal", [compare(python, "") for _ in range(8 * rounds)], lambda each: each["exit"] == 0)
+    old = f"{python} {STEPPER} --without-torch"
+    for title, options, count, status in (("5% slower", "--slower 0.05", 4 * rounds, 1), ("equal", "", 8 * rounds, 0)):
+        line = f"compare --command '{old}' --command '{old} {options}' {STEPS} --duration 2s"
+        tally(title, on_single_cores([line] * count), functools.partial(has_status, status))
+
+
+def has_status(status: int, result: Record) -> bool:
+    return bool(result["exit"] == status)
 
 
 def parameters(file: pathlib.Path) -> dict[str, list[str]]:

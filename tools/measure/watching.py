@@ -8,6 +8,7 @@ import os
 import pathlib
 import random
 import select
+import shlex
 import signal
 import statistics
 import subprocess
@@ -29,7 +30,7 @@ LEAKING = {
 }
 HARMLESS = ["steady", "bounded_buffer", "late_evaluation", "sawtooth", "passing_workers", "slow_start"]
 TURN_SECONDS = 0.25
-STEPS = r"--step-regex step\s(\d+)"
+STEPS = r"--step-regex 'step (\d+)'"
 
 
 def is_right(name: str, result: Record) -> bool:
@@ -104,7 +105,7 @@ def added(ratios: list[float]) -> str:
 def overhead(python: str, rounds: int) -> None:
     """One program, twice alone and twice watched. All must print the very same losses. ± is two standard errors."""
     program = [python, PROGRAMS, "steady", "--steps", "2000"]
-    watched = [[TRAINSOAK, "watch", *options.split(), "--", *program] for options in ("", STEPS)]
+    watched = [[TRAINSOAK, "watch", *shlex.split(options), "--", *program] for options in ("", STEPS)]
     runs = [in_turns([program, program, *watched]) for _ in range(6 * rounds)]
     for part, field in (("The loop", "step_seconds"), ("The whole run", "awake_seconds")):
         rows = [[getattr(each, field) for each in times] for times in runs]

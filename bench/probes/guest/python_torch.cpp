@@ -8,7 +8,7 @@ namespace {
 
 constexpr int kTakesTuple = 1;  // METH_VARARGS
 constexpr char kSource[] = {
-#embed "torch_memory.py"  // NOLINT(clang-diagnostic-c23-extensions): GCC has it in C++23 too
+#embed "torch_memory.py"
     , 0};
 
 Ledger* target = nullptr;

@@ -23,6 +23,9 @@ template <class Type>
 inline constexpr bool kIsRequired =
     !kMayBeEmpty<Type> && !kIs<Type, std::vector> && !kIs<Type, Table> && !kIs<Type, std::map>;
 
+// These are left out when empty, as an Omitted is. A Gauge can point only to plain optionals.
+constexpr std::array<std::string_view, 2> kOmittedColumns{"tensors_low", "tensors_high"};
+
 // Calls visit(name, member) for each member, where member(record) gives it.
 template <class Record, class Visit>
 void for_each_member(Visit visit) {
@@ -58,7 +61,9 @@ JsonTree tree_of(const Value& value) {
     for_each_member<typename Value::value_type>([&](const std::string& name, auto member) {
       JsonTree column;
       for (const auto& row : value) column.push_back(tree_of(member(row)));
-      if (!value.empty()) tree[name] = std::ranges::all_of(column, &JsonTree::is_null) ? JsonTree() : std::move(column);
+      const bool is_empty = std::ranges::all_of(column, &JsonTree::is_null);
+      if (value.empty() || (is_empty && std::ranges::contains(kOmittedColumns, name))) return;
+      tree[name] = is_empty ? JsonTree() : std::move(column);
     });
   } else {
     for_each_member<Value>([&]<class Member>(const std::string& name, Member member) {

@@ -11,7 +11,8 @@ namespace trainsoak {
 namespace {
 
 constexpr double kDefaultSeconds = 20;
-constexpr double kStartUpsPerSoak = 10;     // the wait for a first step, over --duration
+constexpr double kStartUpsPerSoak = 10;  // the wait for a first step, over --duration
+constexpr double kLeastSecondsInTurns = 200;
 constexpr double kTurnsPerSoak = 10;        // the time for taking turns, over that of one run alone
 constexpr double kSlowestNewCommand = 5;    // it may take this many times as long to reach the old one's last step
 constexpr double kLeastShareOfSteps = 0.9;  // the last sample may come a little before the last step
@@ -105,7 +106,8 @@ Saved compare_commands(const CommandsRequest& request, const OutputFiles& report
     put_checks(now, compare_programs(base, now));
   }
   if (Case& now = cases.back(); now.status == Status::ok) {
-    put_check(now, judge_speed({shell(0), base}, {shell(1), now}, spec, kTurnsPerSoak * seconds, progress));
+    put_check(now, judge_speed({shell(0), base}, {shell(1), now}, spec,
+                               std::max(kLeastSecondsInTurns, kTurnsPerSoak * seconds), progress));
     require_same_steps(base, now);
   }
   saved.result.complete = interrupt_signal() == 0;

@@ -8,7 +8,6 @@ import os
 import pathlib
 import random
 import select
-import shlex
 import signal
 import statistics
 import subprocess
@@ -16,7 +15,7 @@ import tempfile
 import time
 from typing import NamedTuple
 
-from harness import TRAINSOAK, Record, accept, check, on_single_cores, run, tally
+from harness import Record, accept, check, on_single_cores, run, tally
 
 PROGRAMS = str(pathlib.Path(__file__).with_name("programs.py"))
 # The check that must fail, for each leaking program.
@@ -102,21 +101,8 @@ def added(ratios: list[float]) -> str:
     return f"{statistics.mean(logs):+.1f}% ± {2 * statistics.stdev(logs) / math.sqrt(len(logs)):.1f}"
 
 
-def overhead(python: str, rounds: int) -> None:
-    """One program, twice alone and twice watched. All must print the very same losses. ± is two standard errors."""
-    program = [python, PROGRAMS, "steady", "--steps", "2000"]
-    watched = [[TRAINSOAK, "watch", *shlex.split(options), "--", *program] for options in ("", STEPS)]
-    runs = [in_turns([program, program, *watched]) for _ in range(6 * rounds)]
-    for part, field in (("The loop", "step_seconds"), ("The whole run", "awake_seconds")):
-        rows = [[getattr(each, field) for each in times] for times in runs]
-        plain, stepped = (added([row[place] / statistics.mean(row[:2]) for row in rows]) for place in (2, 3))
-        again = added([row[1] / row[0] for row in rows])
-        print(f"{part}: watched {plain}; with --step-regex {stepped}; alone again {again}")
-    print(f"Distinct outputs: {len({each.output for times in runs for each in times})}")
-
-
 if __name__ == "__main__":
-    campaigns = {each.__name__: each for each in (verdicts, twin, overhead)}
+    campaigns = {each.__name__: each for each in (verdicts, twin)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="+", choices=campaigns)
     parser.add_argument("--torch", required=True, help="a python that has PyTorch")

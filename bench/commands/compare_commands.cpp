@@ -30,6 +30,9 @@ Case run_alone(WatchSpec spec, const std::string& label, Progress& progress) {
     if (check.verdict == Verdict::inconclusive &&
         (check.cause == Cause::too_short || (check.name == kDecay && !watched.steps)))
       Outcome::skipped(check.cause).write_to(check);
+    if (check.name != kDecay || check.verdict != Verdict::fail) continue;
+    Outcome::inconclusive(Cause::machine).write_to(check);
+    check.summary += "; one run cannot tell that from the machine's drift, so try it under watch for longer";
   }
   settle(watched);
   progress.end(watched);

@@ -1,6 +1,6 @@
 add_library(trainsoak_kernels STATIC
   geometry.cpp graph.cpp processor.cpp program.cpp text.cpp
-  lowering/codec.cpp lowering/host_target.cpp lowering/lowering.cpp lowering/operations.cpp
+  lowering/codec.cpp lowering/host_target.cpp lowering/lowering.cpp
   reference/products.cpp reference/reference.cpp reference/verify.cpp
   cuda/products.cpp)
 target_link_libraries(trainsoak_kernels PUBLIC Boost::headers)

@@ -4,14 +4,19 @@
 
 namespace trainsoak {
 
-enum class Activation : uint8_t { identity, relu, gelu };
+enum class Activation : uint8_t { identity, relu, sigmoid, tanh, gelu, gelu_tanh, silu };
+
+// The derivatives of the others are worked out from their output.
+constexpr bool saves_input(Activation activation) { return activation >= Activation::gelu; }
 
 struct Optimizer {
-  enum class Kind : uint8_t { sgd, adamw };
+  enum class Kind : uint8_t { sgd, adamw, adam };
   Kind kind = Kind::sgd;
   double learning_rate = 1e-3;
   double momentum = 0;
   double weight_decay = 0;
+
+  [[nodiscard]] constexpr bool is_adaptive() const { return kind != Kind::sgd; }
 };
 
 // PyTorch's defaults.

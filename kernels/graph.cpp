@@ -2,58 +2,17 @@
 
 #include <algorithm>
 
-#include "kernels/overloaded.hpp"
 #include "kernels/text.hpp"
 
 namespace trainsoak {
 namespace {
 
-struct Flow {
-  std::vector<TensorId> inputs;
-  std::vector<TensorId> outputs;
-};
-
-Flow flow_of(const LoadBatch& op) { return {{op.samples, op.sample_labels}, {op.batch, op.labels}}; }
-Flow flow_of(const Pointwise& op) { return {{op.input, op.addend}, {op.output}}; }
-Flow flow_of(const PointwiseGradient& op) { return {{op.gradient, op.addend, op.saved}, {op.result}}; }
-Flow flow_of(const Loss& op) { return {{op.logits, op.labels}, {op.losses, op.gradient}}; }
-
-Flow flow_of(const Product& op) {
-  if (op.pass == Pass::forward) return {{op.input, op.weights, op.bias}, {op.output}};
-  if (op.pass == Pass::data_gradient) return {{op.output, op.weights}, {op.input}};
-  return {{op.input, op.output}, {op.weights, op.bias}};
-}
-
-Flow flow_of(const Normalize& op) {
-  Flow flow{{op.input, op.scale, op.shift, op.running_mean, op.running_variance, op.addend},
-            {op.statistics, op.output}};
-  if (op.training) flow.outputs.insert(flow.outputs.end(), {op.running_mean, op.running_variance});
-  return flow;
-}
-
-Flow flow_of(const NormalizeGradient& op) {
-  return {{op.input, op.statistics, op.gradient}, {op.result, op.scale_gradient, op.shift_gradient}};
-}
-
-Flow flow_of(const MaxPool& op) {
-  if (op.pass == Pass::forward) return {{op.input}, {op.output, op.winners}};
-  return {{op.output, op.winners}, {op.input}};
-}
-
-Flow flow_of(const AveragePool& op) {
-  if (op.pass == Pass::forward) return {{op.input}, {op.output}};
-  return {{op.output}, {op.input}};
-}
-
-Flow flow_of(const Update& op) {
-  return {{op.parameter, op.gradient, op.first_moment, op.second_moment},
-          {op.parameter, op.first_moment, op.second_moment}};
-}
-
-std::vector<TensorId> side_of(const Operation& operation, std::vector<TensorId> Flow::* side) {
-  std::vector<TensorId> tensors = std::visit([](const auto& op) { return flow_of(op); }, operation.what).*side;
-  std::erase(tensors, kNoTensor);
-  return tensors;
+std::vector<TensorId> distinct(const std::vector<TensorId>& tensors) {
+  std::vector<TensorId> kept;
+  for (const TensorId tensor : tensors) {
+    if (tensor != kNoTensor && !std::ranges::contains(kept, tensor)) kept.push_back(tensor);
+  }
+  return kept;
 }
 
 }  // namespace
@@ -64,25 +23,19 @@ std::string title_of(Pass pass) {
   return title;
 }
 
-Pass Operation::pass() const {
-  return std::visit(Overloaded{[](const PointwiseGradient&) { return Pass::data_gradient; },
-                               [](const NormalizeGradient&) { return Pass::data_gradient; },
-                               [](const Update&) { return Pass::update; },
-                               [](const auto& op) {
-                                 if constexpr (requires { op.pass; }) return op.pass;
-                                 return Pass::forward;
-                               }},
-                    what);
-}
+int64_t elements_in(std::span<const int64_t> shape) { return std::ranges::fold_left(shape, int64_t{1}, std::multiplies()); }
 
-std::vector<TensorId> Operation::inputs() const { return side_of(*this, &Flow::inputs); }
-std::vector<TensorId> Operation::outputs() const { return side_of(*this, &Flow::outputs); }
+std::vector<TensorId> Operation::inputs() const { return distinct(held_->flow().inputs); }
+std::vector<TensorId> Operation::outputs() const { return distinct(held_->flow().outputs); }
+
+std::string BatchedProduct::description() const {
+  return std::format("product of {} pairs of matrices, {}×{}{} by {}×{}{}", batch, rows, depth,
+                     a_transposed ? " (transposed)" : "", depth, columns, b_transposed ? " (transposed)" : "");
+}
 
 double Step::flops() const {
   double total = 0;
-  for (const Operation& operation : operations) {
-    if (const auto* product = std::get_if<Product>(&operation.what)) total += product->shape.flops();
-  }
+  for (const Operation& operation : operations) total += operation.flops();
   return total;
 }
 

@@ -1,29 +1,20 @@
 #pragma once
 
-#include <string>
-#include <variant>
-#include <vector>
-
 #include "kernels/arithmetic.hpp"
-#include "kernels/enum_names.hpp"
 #include "kernels/geometry.hpp"
-#include "kernels/sampler.hpp"
+#include "kernels/operation.hpp"
 
-// Training steps as plain data. Activations are channels-last, so flattening is no operation.
+// Training steps as graphs of tensors, and the few operations that a back end must know.
 namespace trainsoak {
 
-BOOST_DEFINE_ENUM_CLASS(Pass, forward, data_gradient, weight_gradient, update)
+using Shape = std::vector<int64_t>;
 
-// "weight gradient"
-std::string title_of(Pass pass);
-
-using TensorId = int;
-constexpr TensorId kNoTensor = -1;
+int64_t elements_in(std::span<const int64_t> shape);
 
 enum class Role : uint8_t {
   // Live within a step:
   activation,  // in the precision's type
-  statistic,   // fp32
+  statistic,   // fp32, as are ids and labels
   winners,     // pooling taps
   gradient,    // of a parameter
   // Kept between steps:
@@ -36,23 +27,13 @@ enum class Role : uint8_t {
 
 struct Tensor {
   std::string name;
-  int64_t elements = 0;
+  Shape shape;  // as it is stored, the outermost axis first
   Role role = Role::activation;
   int layer = 0;
   TensorId parameter = kNoTensor;  // whose layout a parameter, gradient or moment has
 
+  [[nodiscard]] int64_t elements() const { return elements_in(shape); }
   [[nodiscard]] bool persists() const { return role >= Role::parameter; }
-};
-
-struct LoadBatch {
-  TensorId samples = kNoTensor;
-  TensorId sample_labels = kNoTensor;
-  TensorId batch = kNoTensor;
-  TensorId labels = kNoTensor;
-  Sampler sampler{};
-  int64_t batch_size = 0;
-  int64_t sample_elements = 0;  // taken from the start of each stored sample
-  int64_t stored_elements = 0;
 };
 
 // One pass of a convolution or fully connected layer. In a gradient pass `output`, and whatever the pass computes,
@@ -68,75 +49,20 @@ struct Product {
   bool channels_first = false;  // only for timing the library in that layout, with no bias
 };
 
-// output = activation(input + addend)
-struct Pointwise {
-  TensorId input = kNoTensor;
-  TensorId addend = kNoTensor;
-  TensorId output = kNoTensor;
-  Activation activation = Activation::identity;
-};
-
-// result = (gradient + addend) × activation′(saved), where ReLU saves its output and GELU its input.
-struct PointwiseGradient {
-  TensorId gradient = kNoTensor;
-  TensorId addend = kNoTensor;
-  TensorId saved = kNoTensor;
+// result = a × b for each of a batch of packed row-major matrices. One that is transposed is stored so.
+struct BatchedProduct {
+  int64_t batch = 1;
+  int64_t rows = 1;
+  int64_t depth = 1;
+  int64_t columns = 1;
+  TensorId a = kNoTensor;
+  TensorId b = kNoTensor;
   TensorId result = kNoTensor;
-  Activation activation = Activation::identity;
-};
+  bool a_transposed = false;
+  bool b_transposed = false;
 
-// output = relu(batch_norm(input) + addend)
-struct Normalize {
-  TensorId input = kNoTensor;
-  TensorId scale = kNoTensor;
-  TensorId shift = kNoTensor;
-  TensorId running_mean = kNoTensor;
-  TensorId running_variance = kNoTensor;
-  TensorId statistics = kNoTensor;  // [mean, 1 / deviation, gain, offset][channel]
-  TensorId addend = kNoTensor;
-  TensorId output = kNoTensor;
-  int64_t channels = 0;
-  bool relu = false;
-  bool training = true;
-};
-
-struct NormalizeGradient {
-  TensorId input = kNoTensor;
-  TensorId statistics = kNoTensor;
-  TensorId gradient = kNoTensor;
-  TensorId result = kNoTensor;
-  TensorId scale_gradient = kNoTensor;
-  TensorId shift_gradient = kNoTensor;
-  int64_t channels = 0;
-  bool relu = false;
-};
-
-// The passes of pooling name their tensors as Product does.
-struct MaxPool {
-  Pass pass = Pass::forward;
-  TensorId input = kNoTensor;
-  TensorId winners = kNoTensor;
-  TensorId output = kNoTensor;
-  Window window{};
-  int64_t channels = 0;
-  bool relu = false;  // commutes with the maximum, and is cheaper on the smaller side
-};
-
-struct AveragePool {
-  Pass pass = Pass::forward;
-  TensorId input = kNoTensor;
-  TensorId output = kNoTensor;
-  int64_t pixels = 0;
-  int64_t channels = 0;
-};
-
-// Cross-entropy of each sample, and the gradient of their mean times the loss scale.
-struct Loss {
-  TensorId logits = kNoTensor;
-  TensorId labels = kNoTensor;
-  TensorId losses = kNoTensor;
-  TensorId gradient = kNoTensor;
-  int64_t classes = 0;
+  // Names every number in the shape, so it also serves as a key.
+  [[nodiscard]] std::string description() const;
 };
 
 // Stands after the last use of the parameter in its step. A back end may put it off.
@@ -147,26 +73,16 @@ struct Update {
   TensorId second_moment = kNoTensor;
 };
 
-struct Operation {
-  int layer = 0;
-  std::variant<LoadBatch, Product, Pointwise, PointwiseGradient, Normalize, NormalizeGradient, MaxPool, AveragePool,
-               Loss, Update>
-      what{};
-
-  [[nodiscard]] Pass pass() const;
-  [[nodiscard]] std::vector<TensorId> inputs() const;
-  [[nodiscard]] std::vector<TensorId> outputs() const;
-};
-
 struct Step {
   std::vector<Operation> operations{};
   int64_t batch_size = 0;
   TensorId logits = kNoTensor;
   TensorId losses = kNoTensor;
+  int64_t loss_terms = 0;  // the mean loss is the sum of `losses` over this
   bool trains = true;
   bool keeps_logits = false;  // they can be read after the step
 
-  // Of the convolutions and fully connected layers.
+  // Of the library's products.
   [[nodiscard]] double flops() const;
 };
 
@@ -177,7 +93,7 @@ struct Graph {
   std::vector<std::string> layers{};  // descriptions, from "input" to "loss"
   Optimizer optimizer{};
 
-  [[nodiscard]] int64_t elements(TensorId tensor) const { return tensors.at(tensor).elements; }
+  [[nodiscard]] int64_t elements(TensorId tensor) const { return tensors.at(tensor).elements(); }
   // "layer 7, conv 3×3 256→256"
   [[nodiscard]] std::string layer_title(int layer) const;
   // "weights of layer 7, conv 3×3 256→256"

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "kernels/graph.hpp"
+#include "kernels/pass.hpp"
 
 namespace trainsoak {
 

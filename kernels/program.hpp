@@ -11,6 +11,7 @@
 namespace trainsoak {
 
 class Lowering;
+struct Graph;
 
 struct StepRecord {
   float milliseconds = 0;

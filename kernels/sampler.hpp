@@ -21,7 +21,7 @@ constexpr float random_unit(uint64_t key, uint64_t counter) {
 struct Sampler {
   uint64_t seed = 0;
   int64_t stored = 1;
-  int64_t classes = 1;
+  int64_t classes = 1;  // 0 where a label is any number
   // Drawn afresh at each visit: wrong labels that stayed put would be learnt by heart, and gradients would die out.
   float label_noise = 0;
   bool shuffles = true;
@@ -44,6 +44,7 @@ struct Sampler {
   }
 
   [[nodiscard]] constexpr float label_at(int64_t position, float true_label) const {
+    if (classes == 0) return true_label + label_noise * (2 * random_unit(~seed, position) - 1);
     if (random_unit(~seed, 2 * position) >= label_noise) return true_label;
     return static_cast<float>(random_bits(~seed, 2 * position + 1) % classes);
   }

@@ -1,4 +1,5 @@
+file(GLOB operations CONFIGURE_DEPENDS ops/*.cpp)
 add_library(trainsoak_layers STATIC
-  backward.cpp forward.cpp idx.cpp input.cpp json_field.cpp memory_plan.cpp model.cpp single_layer.cpp
-  trainer.cpp workload.cpp)
+  backward.cpp canonical_form.cpp forward.cpp idx.cpp input.cpp json_field.cpp memory_plan.cpp model.cpp single_layer.cpp
+  synthetic.cpp trainer.cpp value.cpp workload.cpp ${operations})
 target_link_libraries(trainsoak_layers PUBLIC trainsoak_kernels nlohmann_json::nlohmann_json PRIVATE ZLIB::ZLIB)

@@ -3,77 +3,34 @@
 #include <algorithm>
 #include <ranges>
 
+#include "layers/ops/pointwise.hpp"
+#include "layers/ops/sweep.hpp"
+#include "layers/ops/update.hpp"
+
 namespace trainsoak {
 
 void BackwardBuilder::append_to(Step& step) {
-  needs_gradient_.assign(graph_.tensors.size(), false);
+  needs_gradient_.clear();
+  for (const Tensor& tensor : graph_.tensors) needs_gradient_.push_back(tensor.role == Role::parameter);
+  std::map<TensorId, const Operation*> first_reader;
+  const auto follows_parameter = [&](const Operation& operation) {
+    return std::ranges::any_of(operation.inputs(), [&](TensorId input) { return needs_gradient(input); });
+  };
   for (const Operation& operation : step.operations) {
-    const bool follows_parameter = std::ranges::any_of(operation.inputs(), [&](TensorId input) {
-      return needs_gradient_[input] || graph_.tensors[input].role == Role::parameter;
-    });
-    for (const TensorId output : operation.outputs()) needs_gradient_[output] = follows_parameter;
+    for (const TensorId input : operation.inputs()) first_reader.try_emplace(input, &operation);
+    for (const TensorId output : operation.outputs()) needs_gradient_[output] = follows_parameter(operation);
   }
-  layer_ = step.operations.back().layer;
-  std::get<Loss>(step.operations.back().what).gradient = new_contribution(step.logits);
   for (const Operation& operation : std::views::reverse(step.operations)) {
+    if (!follows_parameter(operation)) continue;
     layer_ = operation.layer;
-    std::visit(
-        [&](const auto& op) {
-          if constexpr (requires { op.output; }) {
-            if (needs_gradient_[op.output]) differentiate(op);
-          }
-        },
-        operation.what);
+    const std::vector<TensorId> inputs = operation.inputs();
+    operation.differentiate(*this);
+    for (const TensorId input : std::views::reverse(inputs)) {
+      if (graph_.tensors[input].role == Role::parameter && first_reader[input] == &operation) update(input);
+    }
   }
   step.operations.append_range(emitted_);
   emitted_.clear();
-}
-
-void BackwardBuilder::differentiate(const Product& op) {
-  const TensorId gradient = take_gradient(op.output, op.relu ? Activation::relu : Activation::identity, op.output);
-  if (const TensorId result = new_contribution(op.input); result != kNoTensor) {
-    emit(Product{Pass::data_gradient, op.shape, result, op.weights, kNoTensor, gradient});
-  }
-  const Product weight_pass{Pass::weight_gradient,       op.shape, op.input, parameter_gradient(op.weights),
-                            parameter_gradient(op.bias), gradient};
-  emit(weight_pass);
-  update(op.bias, weight_pass.bias);
-  update(op.weights, weight_pass.weights);
-}
-
-void BackwardBuilder::differentiate(const Pointwise& op) {
-  const TensorId gradient =
-      take_gradient(op.output, op.activation, op.activation == Activation::gelu ? op.input : op.output);
-  contribute(op.input, gradient);
-  contribute(op.addend, gradient);
-}
-
-void BackwardBuilder::differentiate(const Normalize& op) {
-  // Without an addend, the normalization can work out its ReLU's mask by itself.
-  const bool masks_first = op.relu && op.addend != kNoTensor;
-  const TensorId gradient = take_gradient(op.output, masks_first ? Activation::relu : Activation::identity, op.output);
-  contribute(op.addend, gradient);
-  const NormalizeGradient backward{.input = op.input,
-                                   .statistics = op.statistics,
-                                   .gradient = gradient,
-                                   .result = new_contribution(op.input),
-                                   .scale_gradient = parameter_gradient(op.scale),
-                                   .shift_gradient = parameter_gradient(op.shift),
-                                   .channels = op.channels,
-                                   .relu = op.relu && !masks_first};
-  emit(backward);
-  update(op.scale, backward.scale_gradient);
-  update(op.shift, backward.shift_gradient);
-}
-
-void BackwardBuilder::differentiate(const MaxPool& op) {
-  const TensorId gradient = take_gradient(op.output);
-  emit(MaxPool{Pass::data_gradient, new_contribution(op.input), op.winners, gradient, op.window, op.channels});
-}
-
-void BackwardBuilder::differentiate(const AveragePool& op) {
-  const TensorId gradient = take_gradient(op.output);
-  emit(AveragePool{Pass::data_gradient, new_contribution(op.input), gradient, op.pixels, op.channels});
 }
 
 TensorId BackwardBuilder::take_gradient(TensorId tensor, Activation activation, TensorId saved) {
@@ -96,37 +53,40 @@ TensorId BackwardBuilder::take_gradient(TensorId tensor, Activation activation, 
 }
 
 void BackwardBuilder::contribute(TensorId tensor, TensorId gradient) {
-  if (tensor != kNoTensor && needs_gradient_[tensor]) contributions_[tensor].push_back(gradient);
+  if (needs_gradient(tensor)) contributions_[tensor].push_back(gradient);
 }
 
 TensorId BackwardBuilder::new_contribution(TensorId tensor) {
-  if (!needs_gradient_[tensor]) return kNoTensor;
-  const TensorId gradient = add_like(tensor, "input gradient", Role::activation);
+  if (!needs_gradient(tensor)) return kNoTensor;
+  const TensorId gradient = graph_.tensors[tensor].role == Role::parameter
+                                ? add_like(tensor, graph_.tensors[tensor].name + " gradient", Role::gradient)
+                                : add_like(tensor, "input gradient", Role::activation);
   contribute(tensor, gradient);
   return gradient;
 }
 
-TensorId BackwardBuilder::parameter_gradient(TensorId parameter) {
-  if (parameter == kNoTensor) return kNoTensor;
-  return add_like(parameter, graph_.tensors[parameter].name + " gradient", Role::gradient);
-}
-
-void BackwardBuilder::update(TensorId parameter, TensorId gradient) {
-  if (parameter == kNoTensor) return;
+void BackwardBuilder::update(TensorId parameter) {
+  const std::string name = graph_.tensors[parameter].name;
+  const std::vector<TensorId> parts = std::move(contributions_.extract(parameter).mapped());
+  TensorId gradient = parts.front();
+  for (const TensorId part : parts | std::views::drop(1)) {
+    const TensorId sum = add_like(parameter, name + " gradient", Role::gradient);
+    // As part of the update, it waits for weight gradients that run aside.
+    emit(Sweeps{{{.sizes = {graph_.elements(sum)}, .a = {gradient, {1}}, .b = {part, {1}}, .result = {sum, {1}}}}}, Pass::update);
+    gradient = sum;
+  }
   const auto [known, is_new] = optimizer_state_.try_emplace(parameter, Update{.parameter = parameter});
   Update& op = known->second;
-  const bool adam = graph_.optimizer.kind == Optimizer::Kind::adamw;
-  const std::string name = graph_.tensors[parameter].name;
-  if (is_new && (adam || graph_.optimizer.momentum != 0)) {
+  const bool adam = graph_.optimizer.is_adaptive();
+  if (is_new && (adam || graph_.optimizer.momentum != 0))
     op.first_moment = add_like(parameter, name + (adam ? " first moment" : " momentum"), Role::moment);
-  }
   if (is_new && adam) op.second_moment = add_like(parameter, name + " second moment", Role::moment);
   op.gradient = gradient;
-  emit(op);
+  emit(Updating{op}, Pass::update);
 }
 
 TensorId BackwardBuilder::add_like(TensorId tensor, const std::string& name, Role role) {
-  const Tensor like{name, graph_.elements(tensor), role, layer_, graph_.tensors[tensor].parameter};
+  const Tensor like{name, graph_.tensors[tensor].shape, role, layer_, graph_.tensors[tensor].parameter};
   graph_.tensors.push_back(like);
   return static_cast<TensorId>(graph_.tensors.size()) - 1;
 }

@@ -6,33 +6,36 @@
 
 namespace trainsoak {
 
-// Appends gradients and updates to steps that end in their loss. Each update follows its layer's gradients at once.
+// Appends gradients and updates to steps that end in their loss. A parameter is updated as soon as the first operation
+// that reads it has its gradients. All but append_to() is for the operations' differentiate().
 class BackwardBuilder {
  public:
   explicit BackwardBuilder(Graph& graph) : graph_(graph) {}
 
   void append_to(Step& step);
 
- private:
-  void differentiate(const Product& op);
-  void differentiate(const Pointwise& op);
-  void differentiate(const Normalize& op);
-  void differentiate(const MaxPool& op);
-  void differentiate(const AveragePool& op);
-
   // The sum of what has reached `tensor`, taken back through an activation.
   TensorId take_gradient(TensorId tensor, Activation activation = Activation::identity, TensorId saved = kNoTensor);
+  // Whether it is a parameter, or one lies before it.
+  [[nodiscard]] bool needs_gradient(TensorId tensor) const { return tensor != kNoTensor && needs_gradient_[tensor]; }
   void contribute(TensorId tensor, TensorId gradient);
-  // A new tensor for a share of the gradient of `tensor`; none if no parameter lies before it.
+  // A new tensor for a share of the gradient of `tensor`, if it needs one.
   TensorId new_contribution(TensorId tensor);
-  TensorId parameter_gradient(TensorId parameter);
-  void update(TensorId parameter, TensorId gradient);
-  TensorId add_like(TensorId tensor, const std::string& name, Role role);
+
+  [[nodiscard]] const Graph& graph() const { return graph_; }
+  // That in which the gradient of `tensor` is made.
+  [[nodiscard]] Pass pass_for(TensorId tensor) const {
+    return graph_.tensors[tensor].role == Role::parameter ? Pass::weight_gradient : Pass::data_gradient;
+  }
 
   template <class Op>
-  void emit(const Op& op) {
-    emitted_.push_back({layer_, op});
+  void emit(Op op, Pass pass = Pass::data_gradient) {
+    emitted_.emplace_back(layer_, pass, std::move(op));
   }
+
+ private:
+  void update(TensorId parameter);
+  TensorId add_like(TensorId tensor, const std::string& name, Role role);
 
   Graph& graph_;
   int layer_ = 0;

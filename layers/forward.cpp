@@ -1,290 +1,210 @@
 #include "layers/forward.hpp"
 
-#include <cmath>
+#include <algorithm>
+#include <ranges>
+#include <utility>
 
-#include "kernels/text.hpp"
+#include "kernels/sampler.hpp"
 #include "layers/input.hpp"
+#include "layers/ops/load.hpp"
+#include "layers/ops/loss.hpp"
+#include "layers/ops/sweep.hpp"
 
 namespace trainsoak {
 namespace {
 
-constexpr int kElementBits = 40;
 constexpr int kRowBits = 31;  // kernels count pixels in 32-bit integers
 constexpr int64_t kSyntheticBatches = 4;
 constexpr float kSyntheticLabelNoise = 0.1F;
 
-std::vector<int64_t> output_sizes(const Window& window) {
-  std::vector<int64_t> sizes;
-  for (const Axis& axis : window.used_axes()) sizes.push_back(axis.output);
-  return sizes;
-}
-
 }  // namespace
 
-std::string ForwardBuilder::Value::shape() const {
-  return sizes.empty() ? std::format("[{}]", channels) : std::format("[{}, {}]", channels, join(sizes, ", "));
-}
-
 ForwardBuilder::ForwardBuilder(const Workload& workload, DataCounts data, Model& model)
-    : workload_(workload),
-      model_(model),
-      graph_(model.graph),
-      stored_elements_(checked_product(input_layer_, workload.input, kElementBits)) {
+    : workload_(workload), model_(model), graph_(model.graph) {
   graph_.layers.resize(workload.layer_count + 2);
   graph_.layers.front() = "input";
   graph_.layers.back() = "loss";
-  model.train_set = data.train > 0 ? add_set("training", data.train, Role::pixels)
-                                   : add_set("training", kSyntheticBatches * workload.batch, Role::samples);
-  if (data.test > 0) model.test_set = add_set("test", data.test, Role::pixels);
+  model.train_set = add_set("training", data.train > 0 ? data.train : kSyntheticBatches * workload.batch, data.train == 0);
+  if (data.test > 0) model.test_set = add_set("test", data.test, false);
 }
 
-StoredSet ForwardBuilder::add_set(const std::string& name, int64_t count, Role role) {
-  return {
-      add_tensor(0, name + " samples", checked_product(input_layer_, {count, stored_elements_}, kElementBits), role),
-      add_tensor(0, name + " labels", count, Role::constant)};
+StoredSet ForwardBuilder::add_set(const std::string& name, int64_t count, bool is_synthetic) {
+  StoredSet set;
+  for (const Input& input : workload_.inputs) {
+    const Role features = is_synthetic ? Role::samples : Role::pixels;
+    set.samples.push_back(add_tensor(name + " samples", {count, checked_elements(input.shape)},
+                                     input.vocabulary > 0 ? Role::constant : features));
+  }
+  set.labels = add_tensor(name + " labels", {count, 1}, Role::constant);
+  return set;
 }
 
 Step ForwardBuilder::build(const StepShape& shape) {
   const bool tests = shape.kind == StepKind::test;
   step_ = {.batch_size = shape.batch, .trains = shape.kind == StepKind::train, .keeps_logits = tests};
-  const StoredSet set = tests ? model_.test_set : model_.train_set;
-  const Value batch = make_value(input_layer_, shape.input.front(), {shape.input.begin() + 1, shape.input.end()});
-  const TensorId labels = add_tensor(0, "labels", shape.batch, Role::statistic);
-  step_.operations.emplace_back();
-  add_loss(add_layers(workload_.layers, batch), labels);
-  const bool synthetic = graph_.tensors[set.samples].role == Role::samples;
-  step_.operations.front().what = LoadBatch{.samples = set.samples,
-                                            .sample_labels = set.labels,
-                                            .batch = batch.tensor,
-                                            .labels = labels,
-                                            .sampler = {.seed = model_.seed,
-                                                        .stored = graph_.elements(set.labels),
-                                                        .classes = model_.classes,
-                                                        .label_noise = synthetic ? kSyntheticLabelNoise : 0,
-                                                        .shuffles = !tests},
-                                            .batch_size = shape.batch,
-                                            .sample_elements = graph_.elements(batch.tensor) / shape.batch,
-                                            .stored_elements = stored_elements_};
+  layer_ = &input_layer_;
+  values_.clear();
+  for (Source source = -1; const Input& input : workload_.inputs) {
+    const size_t rank = input.shape.size();
+    note(source--, make({.shape = sample_shape(input, shape.quarters),
+                         .order = input.is_image ? channels_last(rank) : plain_order(rank),
+                         .is_image = input.is_image,
+                         .vocabulary = input.vocabulary}));
+  }
+  const Value result = add_layers(workload_.layers, values_.at(-1));
+  layer_ = &loss_layer_;
+  if (!std::ranges::contains(graph_.tensors, Role::parameter, &Tensor::role))
+    fail("there is nothing to train; add an fc or conv layer");
+  const AddedLoss loss = add_loss(*this, workload_.loss, result);
+  if (graph_.steps.empty()) {
+    model_.labels = loss.labelling;
+    graph_.tensors[model_.train_set.labels].shape.back() = loss.labelling.count();
+  }
+  if (model_.labels.classes != loss.labelling.classes || model_.labels.width != loss.labelling.width ||
+      model_.labels.positions < loss.labelling.positions)
+    fail("the labels depend on the input's size");
+  step_.logits = loss.logits;
+  step_.losses = loss.losses;
+  step_.loss_terms = shape.batch * loss.labelling.count();
+  add_loads(tests ? model_.test_set : model_.train_set, loss.labels, !tests);
   return std::move(step_);
 }
 
-void ForwardBuilder::add_loss(const Value& logits, TensorId labels) {
-  const Layer loss{.number = workload_.layer_count + 1, .place = "layers"};
-  if (lasting_.empty()) fail(loss, "there is nothing to train; add an fc or conv layer");
-  if (!logits.sizes.empty() || logits.channels < 2 || logits.channels > kLargestSize) {
-    fail(loss, std::format("the last layer yields {}, and the loss needs [classes] with 2 to {} classes; end with "
-                           "flatten or global_avg_pool, then fc",
-                           logits.shape(), kLargestSize));
-  }
-  if (model_.classes != 0 && model_.classes != logits.channels) fail(loss, "the classes depend on the input's size");
-  model_.classes = logits.channels;
-  step_.logits = logits.tensor;
-  step_.losses = add_tensor(loss.number, "losses", step_.batch_size, Role::statistic);
-  step_.operations.push_back({loss.number, Loss{logits.tensor, labels, step_.losses, kNoTensor, logits.channels}});
+void ForwardBuilder::add_loads(const StoredSet& set, TensorId labels, bool shuffles) {
+  const Sampler sampler{.seed = model_.seed,
+                        .stored = graph_.tensors[set.labels].shape.front(),
+                        .classes = model_.labels.classes,
+                        .label_noise = graph_.tensors[set.samples.front()].role == Role::pixels ? 0 : kSyntheticLabelNoise,
+                        .shuffles = shuffles};
+  std::vector<Loaded> inputs;
+  for (Source source = -1; const TensorId stored : set.samples) inputs.push_back({stored, values_.at(source--).tensor});
+  step_.operations.insert_range(step_.operations.begin(), load_batch(graph_, sampler, inputs, {set.labels, labels}));
 }
 
-ForwardBuilder::Value ForwardBuilder::add_layers(const std::vector<Layer>& layers, Value x) {
-  for (size_t i = 0; i < layers.size(); ++i) {
-    graph_.layers[layers[i].number] = name_of(layers[i].type);
-    const bool pool_takes_it =
-        layers[i].type == LayerType::relu && i + 1 < layers.size() && layers[i + 1].type == LayerType::max_pool;
-    if (!pool_takes_it) x = add_layer(layers[i], x, i > 0 && layers[i - 1].type == LayerType::relu);
-  }
+void ForwardBuilder::note(Source source, const Value& value) {
+  values_[source] = value;
+  if (workload_.readers.at(source).size() > 1) shared_.insert(value.tensor);
+}
+
+Value ForwardBuilder::add_layers(const std::vector<Layer>& layers, Value x) {
+  const Layer* const outer = layer_;
+  for (const Layer& layer : layers) x = add_layer(layer);
+  layer_ = outer;
   return x;
 }
 
-ForwardBuilder::Value ForwardBuilder::add_layer(const Layer& layer, const Value& x, bool after_relu) {
-  const bool needs_axes =
-      layer.type == LayerType::conv || layer.type == LayerType::max_pool || layer.type == LayerType::global_avg_pool;
-  if (needs_axes && x.sizes.empty()) {
-    fail(layer, std::format("{} needs [channels, size, ...] and gets {}; put it before any fc or flatten, and give "
-                            "the input its sizes",
-                            name_of(layer.type), x.shape()));
+Value ForwardBuilder::add_layer(const Layer& layer) {
+  layer_ = &layer;
+  describe_as(layer.kind->name);
+  std::vector<Value> inputs;
+  for (const Source source : layer.inputs) {
+    if (!values_.contains(source)) fail("a shortcut cannot read its own body");
+    if (inputs.emplace_back(values_[source]).vocabulary > 0 && !layer.kind->takes_ids)
+      fail(std::format("{} cannot take ids; put an embedding before it", layer.kind->name));
   }
-  switch (layer.type) {
-    case LayerType::fc:
-    case LayerType::conv: return add_product(layer, x);
-    case LayerType::relu:
-    case LayerType::gelu: return add_activation(layer, x);
-    case LayerType::batch_norm: return add_batch_norm(layer, x);
-    case LayerType::max_pool: return add_max_pool(layer, x, after_relu);
-    case LayerType::residual: return add_residual(layer, x);
-    case LayerType::flatten: return {x.tensor, graph_.elements(x.tensor) / step_.batch_size, {}, x.is_shared};
-    case LayerType::global_avg_pool: break;
-  }
-  Value y = make_value(layer, x.channels, {});
-  const int64_t pixels = graph_.elements(x.tensor) / graph_.elements(y.tensor);
-  step_.operations.push_back({layer.number, AveragePool{Pass::forward, x.tensor, y.tensor, pixels, x.channels}});
-  return y;
+  Value result = layer.kind->build(*this, layer, inputs);
+  note(layer.number, result);
+  return result;
 }
 
-ForwardBuilder::Value ForwardBuilder::add_product(const Layer& layer, const Value& x) {
-  if (layer.type == LayerType::fc && !x.sizes.empty()) {
-    fail(layer, std::format("fc needs [features] and gets {}; put flatten or global_avg_pool before it", x.shape()));
-  }
-  if (x.channels % layer.groups != 0 || layer.out % layer.groups != 0) {
-    fail(layer, std::format("groups ({}) must divide both the {} input channels and out ({})", layer.groups, x.channels,
-                            layer.out));
-  }
-  Product op{.shape = {step_.batch_size, x.channels, layer.out, layer.groups, window_of(layer, x)}, .input = x.tensor};
-  const auto& axes = op.shape.window.axes;
-  const int64_t weights = checked_product(
-      layer, {layer.out, x.channels / layer.groups, axes[0].kernel, axes[1].kernel, axes[2].kernel}, kElementBits);
-  const Initial initial{.spread = 1 / std::sqrt(static_cast<float>(op.shape.fan_in()))};
-  op.weights = add_lasting(layer, "weights", weights, Role::parameter, initial);
-  if (layer.bias) op.bias = add_lasting(layer, "bias", layer.out, Role::parameter, initial);
-  Value y = make_value(layer, layer.out, output_sizes(op.shape.window));
-  op.output = y.tensor;
-  graph_.layers[layer.number] = short_description(op.shape);
-  step_.operations.push_back({layer.number, op});
-  return y;
+uint64_t ForwardBuilder::seed() const { return random_bits(model_.seed ^ 0x5A5A0000, layer_->number); }
+
+bool ForwardBuilder::reader_takes_relu() const {
+  const std::vector<const LayerKind*>& readers = workload_.readers.at(layer_->number);
+  return readers.size() == 1 && readers.front() != nullptr && readers.front()->takes_relu;
 }
 
-template <class Op>
-Op* ForwardBuilder::producer_of(const Value& x) {
-  Op* const op = std::get_if<Op>(&step_.operations.back().what);
-  return op != nullptr && op->output == x.tensor && !x.is_shared ? op : nullptr;
+Value ForwardBuilder::make(Value like) {
+  if (like.shape.size() > kMostAxes) fail(std::format("a sample may have at most {} axes", kMostAxes));
+  Shape stored{batch()};
+  for (const int axis : like.order) stored.push_back(like.shape[axis]);
+  std::ignore = checked_elements({stored.begin(), stored.end() - 1}, kRowBits);
+  like.tensor = add_tensor("output", stored, like.vocabulary > 0 ? Role::statistic : Role::activation);
+  like.is_batched = true;
+  like.owes_relu = false;
+  return like;
 }
 
-ForwardBuilder::Value ForwardBuilder::add_activation(const Layer& layer, const Value& x) {
-  if (layer.type == LayerType::relu) {
-    if (auto* const product = producer_of<Product>(x)) {
-      product->relu = true;
-      return x;
-    }
-    if (auto* const norm = producer_of<Normalize>(x)) {
-      norm->relu = true;
-      return x;
-    }
-    if (auto* const sum = producer_of<Pointwise>(x); sum != nullptr && sum->activation == Activation::identity) {
-      sum->activation = Activation::relu;
-      return x;
-    }
-  }
-  Value y = make_value(layer, x.channels, x.sizes);
-  const Activation activation = layer.type == LayerType::relu ? Activation::relu : Activation::gelu;
-  step_.operations.push_back({layer.number, Pointwise{x.tensor, kNoTensor, y.tensor, activation}});
-  return y;
-}
-
-ForwardBuilder::Value ForwardBuilder::add_batch_norm(const Layer& layer, const Value& x) {
-  if (step_.trains && graph_.elements(x.tensor) == x.channels) {
-    fail(layer, "batch_norm needs more than one value for each channel; raise the batch");
-  }
-  Value y = make_value(layer, x.channels, x.sizes);
-  step_.operations.push_back(
-      {layer.number,
-       Normalize{.input = x.tensor,
-                 .scale = add_lasting(layer, "scale", x.channels, Role::parameter, {.centre = 1}),
-                 .shift = add_lasting(layer, "shift", x.channels, Role::parameter, {}),
-                 .running_mean = add_lasting(layer, "running mean", x.channels, Role::constant, {}),
-                 .running_variance = add_lasting(layer, "running variance", x.channels, Role::constant, {.centre = 1}),
-                 .statistics = add_tensor(layer.number, "statistics", 4 * x.channels, Role::statistic),
-                 .output = y.tensor,
-                 .channels = x.channels,
-                 .training = step_.trains}});
-  return y;
-}
-
-ForwardBuilder::Value ForwardBuilder::add_max_pool(const Layer& layer, const Value& x, bool after_relu) {
-  const Window window = window_of(layer, x);
-  for (const Axis& axis : window.used_axes()) {
-    if (axis.padding > axis.kernel / 2) fail(layer, "padding must be at most half the kernel");
-  }
-  const auto& axes = window.axes;
-  if (checked_product(layer, {axes[0].kernel, axes[1].kernel, axes[2].kernel}, kElementBits) > kNoWinner) {
-    fail(layer, std::format("the window is over the limit of {} elements", kNoWinner));
-  }
-  Value y = make_value(layer, x.channels, output_sizes(window));
-  const TensorId winners =
-      step_.trains ? add_tensor(layer.number, "winners", graph_.elements(y.tensor), Role::winners) : kNoTensor;
-  step_.operations.push_back(
-      {layer.number, MaxPool{Pass::forward, x.tensor, winners, y.tensor, window, x.channels, after_relu}});
-  return y;
-}
-
-ForwardBuilder::Value ForwardBuilder::add_residual(const Layer& layer, Value x) {
-  x.is_shared = true;
-  const Value shortcut = add_layers(layer.shortcut, x);
-  Value body = add_layers(layer.body, x);
-  if (body.shape() != shortcut.shape()) {
-    fail(layer, std::format("the body yields {} and the shortcut {}; give it a shortcut that yields the same",
-                            body.shape(), shortcut.shape()));
-  }
-  if (auto* const norm = producer_of<Normalize>(body); norm != nullptr && !norm->relu && norm->addend == kNoTensor) {
-    norm->addend = shortcut.tensor;
-    return body;
-  }
-  Value y = make_value(layer, body.channels, body.sizes);
-  step_.operations.push_back({layer.number, Pointwise{body.tensor, shortcut.tensor, y.tensor}});
-  return y;
-}
-
-Window ForwardBuilder::window_of(const Layer& layer, const Value& x) const {
-  Window window{.rank = static_cast<int>(x.sizes.size())};
-  for (int i = 0; i < window.rank; ++i) {
-    const auto pick = [&](const PerAxis& values, const char* key) {
-      if (values.size() != 1 && values.size() != x.sizes.size()) {
-        fail(layer, std::format("{} has {} numbers for an input of {}; give one, or one for each of its {} sizes", key,
-                                values.size(), x.shape(), window.rank));
-      }
-      return static_cast<int>(values[values.size() == 1 ? 0 : i]);
-    };
-    Axis& axis = window.axes.at(3 - window.rank + i);
-    axis = {.input = static_cast<int>(x.sizes[i]),
-            .kernel = pick(layer.kernel, "kernel"),
-            .stride = pick(layer.stride, "stride"),
-            .padding = pick(layer.padding, "padding"),
-            .dilation = pick(layer.dilation, "dilation")};
-    if (axis.span() > axis.padded()) {
-      fail(layer, std::format("the kernel spans {} and the input {} is only {} with its padding; use a smaller kernel "
-                              "or more padding",
-                              axis.span(), x.shape(), axis.padded()));
-    }
-    if (axis.positions() > kLargestSize)
-      fail(layer, std::format("an output size is over the limit of {}", kLargestSize));
-    axis.output = static_cast<int>(axis.positions());
-  }
-  return window;
-}
-
-ForwardBuilder::Value ForwardBuilder::make_value(const Layer& layer, int64_t channels, std::vector<int64_t> sizes) {
-  std::vector<int64_t> factors = sizes;
-  factors.push_back(step_.batch_size);
-  const int64_t elements = checked_product(layer, {checked_product(layer, factors, kRowBits), channels}, kElementBits);
-  return {add_tensor(layer.number, "output", elements, Role::activation), channels, std::move(sizes)};
-}
-
-TensorId ForwardBuilder::add_tensor(int layer, const std::string& name, int64_t elements, Role role) {
+TensorId ForwardBuilder::add_tensor(const std::string& name, Shape shape, Role role) {
+  std::ignore = checked_elements(shape);
   const auto id = static_cast<TensorId>(graph_.tensors.size());
-  graph_.tensors.push_back({name, elements, role, layer, role == Role::parameter ? id : kNoTensor});
+  graph_.tensors.push_back({name, std::move(shape), role, layer_->number, role == Role::parameter ? id : kNoTensor});
   return id;
 }
 
-TensorId ForwardBuilder::add_lasting(const Layer& layer, const std::string& name, int64_t elements, Role role,
-                                     Initial initial) {
-  const auto [known, is_new] = lasting_.try_emplace({layer.number, name});
+TensorId ForwardBuilder::add_lasting(const std::string& name, const Shape& shape, Role role, Initial initial) {
+  const auto [known, is_new] = lasting_.try_emplace({layer_->number, name});
   if (is_new) {
-    initial.tensor = known->second = add_tensor(layer.number, name, elements, role);
-    model_.initial.push_back(initial);
+    initial.tensor = known->second = add_tensor(name, shape, role);
+    model_.initial.push_back(std::move(initial));
   }
-  if (graph_.elements(known->second) != elements) fail(layer, "its " + name + " depend on the input's size");
+  if (graph_.tensors[known->second].shape != shape) fail("its " + name + " depend on the input's size");
   return known->second;
 }
 
-int64_t ForwardBuilder::checked_product(const Layer& layer, const std::vector<int64_t>& factors, int most_bits) const {
+TensorId ForwardBuilder::add_weights(const std::string& name, const Shape& shape, const Initial& initial) {
+  const auto owner = static_cast<Source>(layer_->integer("weights"));
+  const auto tied = lasting_.find({owner, name});
+  // A bias is tied where both have one.
+  if (tied == lasting_.end() && (owner == 0 || name != "weights")) return add_lasting(name, shape, Role::parameter, initial);
+  if (tied == lasting_.end()) fail("what \"weights\" names has none; name an fc, conv or embedding layer");
+  if (graph_.tensors[tied->second].shape != shape) {
+    fail(std::format("it needs {} of {}, and those of layer {} are {}", name, join(shape, " × "), owner,
+                     join(graph_.tensors[tied->second].shape, " × ")));
+  }
+  return lasting_[{layer_->number, name}] = tied->second;
+}
+
+Value ForwardBuilder::laid_out(Value x, const AxisOrder& order) {
+  const Value source = x;
+  x.order = order;
+  if (source.is_batched && source.lies_in(order)) return x;
+  x = make(x);
+  emit_sweeps(*this, {{.sizes = with_batch(*this, x.shape), .a = whole(source), .result = whole(x)}});
+  return x;
+}
+
+Value ForwardBuilder::as_image(const Value& x) {
+  if (x.rank() < 2 || x.rank() > 4) {
+    fail(std::format("{} needs [channels, size, ...] and gets {}; put it before any fc or flatten, and give the input its sizes",
+                     layer_->kind->name, x.title()));
+  }
+  Value image = laid_out(x, channels_last(x.shape.size()));
+  image.is_image = true;
+  return image;
+}
+
+int ForwardBuilder::axis(const char* key, const Value& x) const {
+  const int64_t given = layer_->integer(key);
+  if (given < -x.rank() || given >= x.rank())
+    fail(std::format("{} is {}, and {} has the axes 0 to {}; the batch is not counted", key, given, x.title(), x.rank() - 1));
+  return static_cast<int>(given < 0 ? given + x.rank() : given);
+}
+
+Shape ForwardBuilder::per_axis(const char* key, const Value& image) const {
+  Shape values = layer_->integers(key);
+  const size_t sizes = image.shape.size() - 1;
+  if (values.size() != 1 && values.size() != sizes) {
+    fail(std::format("{} has {} numbers for an input of {}; give one, or one for each of its {} sizes", key, values.size(),
+                     image.title(), sizes));
+  }
+  values.resize(sizes, values.front());
+  return values;
+}
+
+int64_t ForwardBuilder::checked_elements(const Shape& shape, int most_bits) const {
   int64_t product = 1;
-  for (const int64_t factor : factors) {
-    if (__builtin_mul_overflow(product, factor, &product) || product >= int64_t{1} << most_bits) {
-      fail(layer, std::format("a tensor of {} is over the limit of 2^{} {}; lower the batch or the sizes",
-                              join(factors, " × "), most_bits, most_bits == kRowBits ? "pixels" : "elements"));
+  for (const int64_t size : shape) {
+    if (__builtin_mul_overflow(product, size, &product) || product >= int64_t{1} << most_bits) {
+      fail(std::format("a tensor of {} is over the limit of 2^{} {}; lower the batch or the sizes", join(shape, " × "),
+                       most_bits, most_bits == kRowBits ? "pixels" : "elements"));
     }
   }
   return product;
 }
 
-void ForwardBuilder::fail(const Layer& layer, const std::string& problem) const {
-  throw InputError("{}: {}: {}", workload_.source, layer.place, problem);
+void ForwardBuilder::fail(const std::string& problem) const {
+  throw InputError("{}: {}: {}", workload_.source, layer_->place, problem);
 }
 
 }  // namespace trainsoak

@@ -116,9 +116,9 @@ LabelledImages read_set(const fs::path& folder, bool test, const Workload& workl
   IdxFile images(find_file(folder, test, "images"));
   IdxFile labels(find_file(folder, test, "labels"));
   const std::vector<int64_t> sample(images.dims().begin() + 1, images.dims().end());
-  if (!suits(sample, workload.input)) {
+  if (!suits(sample, workload.inputs.front().shape)) {
     images.fail(std::format("its samples are {} and {} takes {}; change the workload's input", sample, workload.name,
-                            workload.input));
+                            workload.inputs.front().shape));
   }
   if (labels.dims() != std::vector{images.dims().front()}) {
     labels.fail(std::format("holds {} labels for {} images; take both files from one set", labels.dims(),
@@ -138,7 +138,10 @@ LabelledImages read_set(const fs::path& folder, bool test, const Workload& workl
 Dataset read_idx_folder(const fs::path& folder, const Workload& workload) {
   if (!fs::is_directory(folder))
     throw InputError(folder.string() + ": is not a folder; name the one with the IDX files");
-  const int64_t classes = build_model(workload, {{workload.batch, workload.input, StepKind::infer}}, {}, 0).classes;
+  const Labelling labels = build_model(workload, {{workload.batch, StepKind::infer}}, {}, 0).labels;
+  if (workload.inputs.size() > 1 || workload.inputs.front().vocabulary > 0 || labels.loss != LossKind::cross_entropy || labels.count() > 1)
+    throw InputError("{}: an IDX set has one image and one class for each sample, which {} does not take; leave out --data", folder.string(), workload.name);
+  const int64_t classes = labels.classes;
   return {read_set(folder, false, workload, classes), read_set(folder, true, workload, classes)};
 }
 

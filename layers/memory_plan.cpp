@@ -47,10 +47,10 @@ double least_bytes(const Graph& graph, Precision precision) {
   std::set<TensorId> made_by_forward;
   for (const Operation& operation : graph.steps.front().operations) {
     for (const TensorId input : operation.inputs()) {
-      if (operation.pass() != Pass::forward && made_by_forward.contains(input)) kept.insert(input);
+      if (operation.pass != Pass::forward && made_by_forward.contains(input)) kept.insert(input);
     }
     for (const TensorId output : operation.outputs()) {
-      if (operation.pass() == Pass::forward) made_by_forward.insert(output);
+      if (operation.pass == Pass::forward) made_by_forward.insert(output);
     }
   }
   const bool narrow = precision == Precision::bf16 || precision == Precision::fp16;
@@ -60,7 +60,7 @@ double least_bytes(const Graph& graph, Precision precision) {
     if (!tensor.persists() && !kept.contains(id)) continue;
     const bool has_precision = tensor.role == Role::activation || tensor.role == Role::samples;
     const int width = tensor.role == Role::winners || (has_precision && narrow) ? 2 : 4;
-    bytes += static_cast<double>(tensor.elements) * (tensor.role == Role::pixels ? 1 : width);
+    bytes += static_cast<double>(tensor.elements()) * (tensor.role == Role::pixels ? 1 : width);
   }
   return bytes;
 }

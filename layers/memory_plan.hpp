@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "kernels/backend.hpp"
+#include "kernels/graph.hpp"
 #include "kernels/launch.hpp"
 
 namespace trainsoak {

@@ -3,6 +3,9 @@
 #include <cmath>
 #include <set>
 
+#include "layers/model.hpp"
+#include "layers/ops/product.hpp"
+
 namespace trainsoak {
 
 Model build_single_layer(const SingleLayer& layer, uint64_t seed, bool channels_first) {
@@ -13,7 +16,7 @@ Model build_single_layer(const SingleLayer& layer, uint64_t seed, bool channels_
   graph.layers = {full_description(shape)};
   const auto add = [&](const char* name, int64_t elements, Role role, TensorId parameter = kNoTensor) {
     const auto id = static_cast<TensorId>(graph.tensors.size());
-    graph.tensors.push_back({name, elements, role, 0, role == Role::parameter ? id : parameter});
+    graph.tensors.push_back({name, {elements}, role, 0, role == Role::parameter ? id : parameter});
     const float spread = role == Role::parameter ? 1 / std::sqrt(static_cast<float>(shape.fan_in())) : 1;
     if (graph.tensors.back().persists()) model.initial.push_back({id, 0, spread});
     return id;
@@ -31,17 +34,17 @@ Model build_single_layer(const SingleLayer& layer, uint64_t seed, bool channels_
                        Product{Pass::data_gradient, shape, input_gradient, weights, kNoTensor, gradient},
                        Product{Pass::weight_gradient, shape, input, weight_gradient, bias_gradient, gradient}}) {
     pass.channels_first = channels_first;
-    graph.steps.push_back({.operations = {{0, pass}}, .batch_size = shape.batch, .trains = false});
+    graph.steps.push_back({.operations = {{0, pass.pass, Multiplying{pass}}}, .batch_size = shape.batch, .trains = false});
   }
   return model;
 }
 
 std::vector<std::pair<int, SingleLayer>> distinct_layers(const Workload& workload) {
-  const Model model = build_model(workload, {{workload.batch, workload.input, StepKind::infer}}, {}, 0);
+  const Model model = build_model(workload, {{workload.batch, StepKind::infer}}, {}, 0);
   std::vector<std::pair<int, SingleLayer>> layers;
   std::set<std::string> seen;
   for (const Operation& operation : model.graph.steps.front().operations) {
-    const auto* const product = std::get_if<Product>(&operation.what);
+    const auto* const product = operation.as<Product>();
     if (product == nullptr || !seen.insert(full_description(product->shape)).second) continue;
     layers.emplace_back(operation.layer, SingleLayer{product->shape, product->bias != kNoTensor, product->relu});
   }

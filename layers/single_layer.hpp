@@ -1,8 +1,13 @@
 #pragma once
 
-#include "layers/model.hpp"
+#include <vector>
+
+#include "kernels/geometry.hpp"
 
 namespace trainsoak {
+
+struct Model;
+struct Workload;
 
 // One convolution or fully connected layer by itself.
 struct SingleLayer {

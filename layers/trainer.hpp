@@ -21,8 +21,7 @@ class Trainer {
   [[nodiscard]] Program& program() { return program_; }
 
  private:
-  void write_synthetic_set();
-  void write_set(StoredSet stored, const LabelledImages& images);
+  void write_set(const StoredSet& stored, const LabelledImages& images);
 
   const Model& model_;
   Program program_;

@@ -1,35 +1,26 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include <array>
 
 #include "kernels/arithmetic.hpp"
 #include "kernels/enum_names.hpp"
+#include "layers/layer.hpp"
 
 namespace trainsoak {
 
-constexpr int64_t kLargestSize = 1 << 24;  // of any one dimension; also the last integer that fp32 labels hold
 constexpr int kMostLayers = 4096;
+constexpr size_t kMostInputs = 256;
 constexpr int64_t kLargestWorkloadMebibytes = 4;
 
-BOOST_DEFINE_ENUM_CLASS(LayerType, fc, conv, relu, gelu, batch_norm, max_pool, global_avg_pool, flatten, residual)
+BOOST_DEFINE_ENUM_CLASS(LossKind, cross_entropy, binary_cross_entropy, mean_squared_error)
 
-// One number for all axes, or one for each.
-using PerAxis = std::vector<int64_t>;
+// In the order of Optimizer::Kind.
+constexpr std::array kOptimizerNames{"sgd", "adamw", "adam"};
 
-struct Layer {
-  LayerType type = LayerType::relu;
-  int number = 0;       // from 1, in the order of the file
-  std::string place{};  // layers[3].body[0]
-  int64_t out = 0;
-  bool bias = true;
-  PerAxis kernel{1};
-  PerAxis stride{1};
-  PerAxis padding{0};
-  PerAxis dilation{1};
-  int64_t groups = 1;
-  std::vector<Layer> body{};
-  std::vector<Layer> shortcut{};
+struct Input {
+  std::vector<int64_t> shape{};  // of one sample
+  int64_t vocabulary = 0;        // if it is ids
+  bool is_image = false;         // channels, and then sizes
 };
 
 struct Workload {
@@ -37,10 +28,13 @@ struct Workload {
   std::string source;  // names the file in messages
   std::string text;
   int64_t batch = 0;
-  std::vector<int64_t> input;  // features, or channels and then sizes
+  std::vector<Input> inputs;
+  std::optional<LossKind> loss;
   Optimizer optimizer;
   std::vector<Layer> layers;
   int layer_count = 0;
+  // For each result, the kinds of the layers that read it; null for the loss.
+  std::map<Source, std::vector<const LayerKind*>> readers;
 };
 
 Workload parse_workload(const std::string& text, const std::string& source);

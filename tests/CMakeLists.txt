@@ -15,8 +15,10 @@ target_link_libraries(host_execution PUBLIC trainsoak_kernels PRIVATE Eigen3::Ei
 
 add_library(test_support STATIC support/host_gpu.cpp support/layer_cases.cpp)
 target_link_libraries(test_support PUBLIC trainsoak_layers host_execution)
+add_executable(dump-steps EXCLUDE_FROM_ALL support/dump_steps.cpp)
+target_link_libraries(dump-steps PRIVATE test_support)
 add_library(contract_tests OBJECT kernels/contract_test.cpp)
-target_link_libraries(contract_tests PUBLIC test_support GTest::gtest)
+target_link_libraries(contract_tests PUBLIC test_support trainsoak_store GTest::gtest)
 
 # PARALLEL is a filter for the tests that may share the machine. The others use every core, or judge speed.
 function(add_tests name)

@@ -75,11 +75,11 @@ Listing list_built_ins() {
   workloads.append_range(large_workloads);
   for (const auto& [name, text] : workloads) {
     const Workload workload = parse_workload(text, name);
-    const Graph graph = build_model(workload, {{workload.batch, workload.input}}, {}, 0).graph;
+    const Graph graph = build_model(workload, {{workload.batch}}, {}, 0).graph;
     int64_t parameters = 0;
-    for (const Tensor& tensor : graph.tensors) parameters += tensor.role == Role::parameter ? tensor.elements : 0;
-    std::string input;
-    for (const int64_t size : workload.input) input += std::format("{}{}", input.empty() ? "" : "×", size);
+    for (const Tensor& tensor : graph.tensors) parameters += tensor.role == Role::parameter ? tensor.elements() : 0;
+    const size_t others = workload.inputs.size() - 1;
+    const std::string input = join(workload.inputs.front().shape, "×") + (others > 0 ? std::format(" and {} more", others) : "");
     rows.push_back({name, std::to_string(workload.batch), input, std::to_string(workload.layer_count),
                     std::to_string(parameters), format_number(graph.steps.front().flops() / 1e9)});
   }

@@ -3,7 +3,7 @@
 #include <variant>
 
 #include "bench/records/fields.hpp"
-#include "kernels/graph.hpp"
+#include "kernels/pass.hpp"
 
 namespace trainsoak {
 

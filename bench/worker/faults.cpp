@@ -129,7 +129,7 @@ void Faults::spoil_gradients(Program& program, int step) const {
   const Fault* const fault = find(FaultKind::wrong_gradient);
   if (fault == nullptr) return;
   for (const Operation& operation : program.graph().steps[step].operations) {
-    const auto* const product = std::get_if<Product>(&operation.what);
+    const auto* const product = operation.as<Product>();
     if (product == nullptr || product->pass != Pass::weight_gradient) continue;
     std::vector<float> values = program.read(product->weights);
     for (float& value : values) value *= static_cast<float>(1 + fault->amount);

@@ -12,9 +12,9 @@ Table<LayerRecord> describe_layers(const Program& program, const std::vector<dou
   const Graph& graph = program.graph();
   std::map<int, std::string> shapes;
   for (const Operation& operation : graph.steps.front().operations) {
-    if (const auto* const product = std::get_if<Product>(&operation.what)) {
+    // `layers` can run neither a batched product nor a transposed convolution.
+    if (const auto* const product = operation.as<Product>(); product != nullptr && product->pass == Pass::forward && operation.pass == Pass::forward)
       shapes.try_emplace(operation.layer, shape_text({product->shape, product->bias != kNoTensor, product->relu}));
-    }
   }
   std::map<std::pair<int, Pass>, LayerRecord> merged;
   std::vector<LaunchInfo> launches = program.launches(0);
@@ -27,7 +27,7 @@ Table<LayerRecord> describe_layers(const Program& program, const std::vector<dou
     const LayerRecord fresh{launch.layer, launch.pass, graph.layer_title(launch.layer)};
     LayerRecord& record = merged.try_emplace({launch.layer, launch.pass}, fresh).first->second;
     if (launch.in_library) {
-      record.shape = shapes.at(launch.layer);
+      if (shapes.contains(launch.layer)) record.shape = shapes[launch.layer];
       record.implementation += (record.implementation.empty() ? "" : ", ") + launch.implementation;
       record.workspace_bytes = std::max(record.workspace_bytes, launch.workspace_bytes);
     }

@@ -35,10 +35,10 @@ Soak::Soak(const Job& job, Backend& backend)
     : job_(job), backend_(backend), faults_(job.faults, backend), workload_(workload_of(job)) {
   if (job.data) dataset_ = read_idx_folder(*job.data, workload_);
   std::vector<StepShape> shapes{
-      {workload_.batch, workload_.input, job.scenario == Scenario::infer ? StepKind::infer : StepKind::train}};
+      {workload_.batch, job.scenario == Scenario::infer ? StepKind::infer : StepKind::train}};
   if (job.scenario == Scenario::reshape) shapes = rotating_shapes(workload_, !dataset_);
   rotation_ = static_cast<int>(shapes.size());
-  if (dataset_) shapes.push_back({workload_.batch, workload_.input, StepKind::test});
+  if (dataset_) shapes.push_back({workload_.batch, StepKind::test});
   model_ = build_model(workload_, shapes, dataset_ ? dataset_->counts() : DataCounts(), job.seed);
   for (TensorId id = 0; id < std::ssize(model_.graph.tensors); ++id) {
     const Tensor& tensor = model_.graph.tensors[id];

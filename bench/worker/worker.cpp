@@ -144,7 +144,7 @@ class Server {
       model = build_single_layer(parse_shape(*request.text), job.seed);
     } else {
       const Workload workload = workload_of(job);
-      model = build_model(workload, {{workload.batch, workload.input}}, {}, job.seed);
+      model = build_model(workload, {{workload.batch}}, {}, job.seed);
     }
     CompileOptions options = options_for(job);
     options.inspect = true;

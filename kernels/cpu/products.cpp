@@ -145,10 +145,10 @@ dnnl::primitive_desc Products::describe(const Product& product) {
   }
 }
 
-WeightStorage Products::store_weights(const Product& forward) {
+WeightStorage Products::store_weights(const Product& forward, bool are_shared) {
   Product backward = forward;
   backward.pass = Pass::weight_gradient;
-  const Layout stored = describe(backward).diff_weights_desc(0);
+  const Layout stored = are_shared ? plain_weights(forward.shape) : describe(backward).diff_weights_desc(0);
   layouts_[forward.weights] = {plain_weights(forward.shape), stored};
   const bool copies = options_.precision == Precision::bf16 && same_order(describe(forward).weights_desc(0), stored);
   return {.elements = static_cast<int64_t>(stored.get_size() / sizeof(float)), .copies_weights = copies};
@@ -193,6 +193,24 @@ void Products::lower(const Product& product, Lowering& lowering) {
   if (gradient != product.weights) {
     emit_reorder({DNNL_ARG_FROM, produced, gradient}, {DNNL_ARG_TO, stored, product.weights}, lowering);
   }
+}
+
+void Products::lower(const BatchedProduct& product, Lowering& lowering) {
+  const auto matrices = [&](int name, BufferId buffer, int64_t rows, int64_t columns, bool transposed) {
+    const Type type = lowering.buffer(buffer).type == DataType::f32 ? Type::f32 : Type::bf16;
+    return Argument{name, Layout({product.batch, rows, columns}, type, transposed ? Tag::acb : Tag::abc), buffer};
+  };
+  const Argument a = matrices(DNNL_ARG_SRC, product.a, product.rows, product.depth, product.a_transposed);
+  const Argument b = matrices(DNNL_ARG_WEIGHTS, product.b, product.depth, product.columns, product.b_transposed);
+  const Argument result = matrices(DNNL_ARG_DST, product.result, product.rows, product.columns, false);
+  dnnl::primitive_desc& pass = batched_descriptions_[{product.description(), lowering.buffer(product.result).type}];
+  try {
+    // NOLINTNEXTLINE(cppcoreguidelines-slicing): as above
+    if (!pass) pass = dnnl::matmul::primitive_desc(engine_, a.layout, b.layout, result.layout, attributes(options_));
+  } catch (const dnnl::error& error) {
+    throw_for(error.status, "no " + product.description(), true);
+  }
+  emit(pass, {a, b, result}, lowering);
 }
 
 void Products::emit_reorder(const Argument& from, const Argument& to, Lowering& lowering) {

@@ -7,14 +7,15 @@
 
 namespace trainsoak::cpu {
 
-// Convolutions and fully connected layers through oneDNN. Each pass gets its weights in the layout it prefers. Master
+// Convolutions and products through oneDNN. Each pass gets its weights in the layout it prefers. Master
 // weights and optimizer state stay in the layout of the weight gradient, so an update needs no reordering.
 class Products {
  public:
   explicit Products(const CompileOptions& options);
 
-  WeightStorage store_weights(const Product& forward);
+  WeightStorage store_weights(const Product& forward, bool are_shared);
   void lower(const Product& product, Lowering& lowering);
+  void lower(const BatchedProduct& product, Lowering& lowering);
   std::vector<float> reorder_on_host(TensorId parameter, std::vector<float> values, bool to_stored);
 
  private:
@@ -38,6 +39,7 @@ class Products {
   dnnl::stream stream_{engine_};
   std::map<TensorId, Layouts> layouts_;
   std::map<std::tuple<std::string, Pass, bool, bool, bool>, dnnl::primitive_desc> descriptions_;
+  std::map<std::pair<std::string, DataType>, dnnl::primitive_desc> batched_descriptions_;
 };
 
 }  // namespace trainsoak::cpu

@@ -18,6 +18,20 @@ struct AllColumns {
     }
     for (; column < count; ++column) body(Pack<1>(), column);
   }
+
+  template <class Term, class Join>
+  [[nodiscard]] TRAINSOAK_KERNEL float fold(int64_t count, float start, Term term, Join join) const {
+    Simd<Width> wide = start;
+    Pack<1> total = start;
+    (*this)(count, [&]<class V>(V lanes, int64_t column) {
+      if constexpr (V::kWidth == Width) {
+        wide = join(wide, term(lanes, column));
+      } else {
+        total = fold_lanes(total, term(lanes, column), join);
+      }
+    });
+    return (count < Width ? total : fold_lanes(total, wide, join)).first();
+  }
 };
 
 // By value: stores through the kernel's pointers then cannot change its arguments, which stay in registers.

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "kernels/fused/storage.hpp"
+#include "kernels/fused/pack.hpp"
 
 namespace trainsoak::cpu {
 
@@ -63,6 +63,7 @@ class Simd {
   TRAINSOAK_KERNEL static Simd fetch(View view, int64_t index, bool wanted) { return wanted ? load(view, index) : 0; }
 
   [[nodiscard]] TRAINSOAK_KERNEL float first() const { return lanes_[0]; }
+  [[nodiscard]] TRAINSOAK_KERNEL float lane(int number) const { return lanes_[number]; }
 
   [[nodiscard]] TRAINSOAK_KERNEL bool is_finite() const {
     const Floats probe = lanes_ * 0;
@@ -96,7 +97,7 @@ class Simd {
     }
   }
 
-  // For arguments up to 0, which is all that softmax and GELU ask: 2ⁿ times a Taylor series of the remainder.
+  // For arguments up to 0, which is all that our kernels ask: 2ⁿ times a Taylor series of the remainder.
   TRAINSOAK_KERNEL friend Simd exponential(Simd a) {
     constexpr float kLowest = -87;
     constexpr float kRounder = 0x1.8p23F;  // adding it leaves the nearest integer in the low bits
@@ -113,6 +114,11 @@ class Simd {
     Simd numbers;
     for (int i = 0; i < Width; ++i) numbers.lanes_[i] = static_cast<float>(i);
     return numbers;
+  }
+
+  TRAINSOAK_KERNEL static Simd random(uint32_t counter) {
+    const Bits counters = std::bit_cast<Bits>(__builtin_convertvector(lane_numbers().lanes_, Ints)) + counter;
+    return of(__builtin_convertvector(std::bit_cast<Ints>(scrambled(counters) >> 8), Floats) * 0x1p-24F);
   }
 
  private:

@@ -5,6 +5,8 @@
 // What one block of GPU threads does, written as phases so that the host can run it too. A Block has:
 //   index, and `shared`: kSharedFloats of memory;
 //   each(phase), which calls phase(thread) for every thread, and in a reduction then waits for them all;
+//   each_warp(phase), which calls phase(number, warp). A warp has each(phase) for its lanes, and fold(value, join), which
+//   joins value(lane) of the lanes 16 apart, then 8 apart and so on;
 //   arrives_last(count, of), which is true for the last of so many blocks. That one sees what the others stored.
 namespace trainsoak::cuda {
 
@@ -47,6 +49,41 @@ TRAINSOAK_KERNEL void run_block(const Body& body, const CellLayout& layout, Bloc
     const int64_t row =
         layout.threads <= INT32_MAX ? layout.by_row.quotient(static_cast<int>(thread)) : thread / layout.per_row;
     body(row, OwnColumns<Typed<Body>>{(thread - row * layout.per_row) * layout.width, layout.width, layout.type});
+  });
+}
+
+template <class Warp>
+struct WarpColumns {
+  Warp warp;
+  int width;
+
+  template <class Body>
+  TRAINSOAK_KERNEL void of_lane(int lane, int64_t count, Body body) const {
+    for (int64_t first = int64_t{lane} * width; first < count; first += int64_t{kWarpThreads} * width)
+      OwnColumns<false>{first, width, DataType::f32}(count, body);
+  }
+
+  template <class Body>
+  TRAINSOAK_KERNEL void operator()(int64_t count, Body body) const {
+    warp.each([&](int lane) { of_lane(lane, count, body); });
+  }
+
+  template <class Term, class Join>
+  [[nodiscard]] TRAINSOAK_KERNEL float fold(int64_t count, float start, Term term, Join join) const {
+    const auto share_of = [&](int lane) {
+      Pack<1> total = start;
+      of_lane(lane, count, [&](auto lanes, int64_t column) { total = fold_lanes(total, term(lanes, column), join); });
+      return total;
+    };
+    return warp.fold(share_of, join).first();
+  }
+};
+
+template <class Body, class Block>
+TRAINSOAK_KERNEL void run_block(const Body& body, const WarpLayout& layout, Block& block) {
+  block.each_warp([&]<class Warp>(int number, Warp warp) {
+    const int64_t row = int64_t{block.index} * (kBlockThreads / kWarpThreads) + number;
+    if (row < layout.rows) body(row, WarpColumns<Warp>{warp, layout.width});
   });
 }
 

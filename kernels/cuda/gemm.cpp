@@ -40,7 +40,15 @@ Layout layout_of(const Matrix& matrix) {
   cublasLtMatrixLayout_t layout = nullptr;
   check(cublasLtMatrixLayoutCreate(&layout, library_type(matrix.type), matrix.rows, matrix.columns, matrix.rows),
         "cublasLtMatrixLayoutCreate");
-  return Layout(layout);
+  Layout owned(layout);
+  const auto set = [&](cublasLtMatrixLayoutAttribute_t name, auto value) {
+    check(cublasLtMatrixLayoutSetAttribute(layout, name, &value, sizeof value), "cublasLtMatrixLayoutSetAttribute");
+  };
+  if (matrix.batch > 1) {
+    set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, static_cast<int32_t>(matrix.batch));
+    set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, int64_t{matrix.rows * matrix.columns});
+  }
+  return owned;
 }
 
 struct Descriptors {

@@ -8,6 +8,25 @@
 namespace trainsoak::cuda {
 namespace {
 
+struct DeviceWarp {
+  int lane;
+
+  template <class Phase>
+  TRAINSOAK_KERNEL void each(Phase phase) const {
+    phase(lane);
+  }
+
+  template <class Value, class Join>
+  TRAINSOAK_KERNEL Pack<1> fold(Value value, Join join) const {
+    Pack<1> total = value(lane);
+    TRAINSOAK_UNROLL
+    for (int apart = kWarpThreads / 2; apart > 0; apart /= 2)
+      total = join(total, Pack<1>(__shfl_xor_sync(~0U, total.first(), apart)));
+    __syncwarp();  // a shuffle does not order memory, and a row may be written over next
+    return total;
+  }
+};
+
 template <bool Shares>
 struct DeviceBlock {
   int index;
@@ -17,6 +36,11 @@ struct DeviceBlock {
   TRAINSOAK_KERNEL void each(Phase phase) const {
     phase(static_cast<int>(threadIdx.x));
     if constexpr (Shares) __syncthreads();
+  }
+
+  template <class Phase>
+  TRAINSOAK_KERNEL void each_warp(Phase phase) const {
+    phase(static_cast<int>(threadIdx.x / kWarpThreads), DeviceWarp{static_cast<int>(threadIdx.x % kWarpThreads)});
   }
 
   TRAINSOAK_KERNEL bool arrives_last(uint32_t& count, uint32_t of) const {

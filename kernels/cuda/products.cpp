@@ -167,4 +167,24 @@ void lower(const Product& product, Precision precision, Planner& planner, Loweri
                                                                                    lowering);
 }
 
+// Column-major, so the result's transpose is made from those of b and a.
+void lower(const BatchedProduct& product, Precision precision, Planner& planner, Lowering& lowering) {
+  const auto matrices = [&](BufferId buffer, int64_t rows, int64_t columns, bool transposed) {
+    if (!transposed) std::swap(rows, columns);
+    return Matrix{rows, columns, lowering.buffer(buffer).type, transposed, product.batch};
+  };
+  const bool widens = lowering.buffer(product.result).type != lowering.buffer(product.a).type;
+  const Gemm gemm{.a = matrices(product.b, product.depth, product.columns, product.b_transposed),
+                  .b = matrices(product.a, product.rows, product.depth, product.a_transposed),
+                  .d = matrices(product.result, product.rows, product.columns, false),
+                  .tf32 = precision == Precision::tf32,
+                  .description = std::format("{} in {}{}", product.description(), name_of(precision), widens ? " to fp32" : "")};
+  const std::array buffers{product.b, product.a, product.result, kNoBuffer};
+  std::vector<Candidate> candidates;
+  for (const Plan& plan : planner.plans(gemm))
+    candidates.emplace_back(plan.name, [=, &lowering] { emit(plan, buffers, lowering); });
+  if (candidates.empty()) throw Unsupported("cuBLASLt has no algorithm for the " + gemm.description);
+  planner.emit_best(gemm.description, candidates, lowering);
+}
+
 }  // namespace trainsoak::cuda

@@ -9,6 +9,7 @@ namespace trainsoak::cuda {
 WeightStorage store_weights(const Product& forward, Precision precision);
 // Whatever the library will not fuse goes to our kernels.
 void lower(const Product& product, Precision precision, Planner& planner, Lowering& lowering);
+void lower(const BatchedProduct& product, Precision precision, Planner& planner, Lowering& lowering);
 
 // What a real GPU, a described one and the tests' host have in common.
 template <class Base>
@@ -16,8 +17,9 @@ class PlannedTarget : public Base, public Planner {
  public:
   explicit PlannedTarget(Precision precision) : precision_(precision) {}
 
-  WeightStorage store_weights(const Product& forward) final { return cuda::store_weights(forward, precision_); }
+  WeightStorage store_weights(const Product& forward, bool /*are_shared*/) final { return cuda::store_weights(forward, precision_); }
   void lower(const Product& product, Lowering& lowering) final { cuda::lower(product, precision_, *this, lowering); }
+  void lower(const BatchedProduct& product, Lowering& lowering) final { cuda::lower(product, precision_, *this, lowering); }
   // Enough to dwarf the cost of a launch, without holding every gradient of a large model at once.
   [[nodiscard]] int64_t update_batch_bytes() const final { return 32 << 20; }
   [[nodiscard]] Division divide(Grid grid, DataType type) const final {

@@ -13,6 +13,7 @@ struct Matrix {
   int64_t columns = 0;
   DataType type = DataType::f32;
   bool transposed = false;
+  int64_t batch = 1;  // of such matrices, one after the other
 };
 
 // The bias has D's type and a value for each of its rows; the bias gradient is op(B) summed over the inner dimension.

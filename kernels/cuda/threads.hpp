@@ -1,12 +1,14 @@
 #pragma once
 
 #include "kernels/fused/strips.hpp"
+#include "kernels/fused/whole_rows.hpp"
 
 // How a kernel's grid is dealt out to GPU threads. Neighbouring threads get neighbouring columns, so loads coalesce.
 // Nothing here depends on the GPU's model, so neither do the bits of a sum.
 namespace trainsoak::cuda {
 
 constexpr int kBlockThreads = 256;
+constexpr int kWarpThreads = 32;
 // Two sums for each thread's widest pack.
 constexpr int kSharedFloats = kBlockThreads * 2 * 8;
 
@@ -39,6 +41,14 @@ struct CellLayout {
         by_row(static_cast<int>(per_row)) {}
 
   [[nodiscard]] int64_t blocks() const { return divide_up(threads, kBlockThreads); }
+};
+
+// One row for each warp.
+struct WarpLayout {
+  int64_t rows;
+  int width;
+
+  [[nodiscard]] int64_t blocks() const { return divide_up(rows, kBlockThreads / kWarpThreads); }
 };
 
 // A block takes a tile of the columns and a part of the rows. Its threads stand 2^across_bits abreast.
@@ -89,6 +99,8 @@ template <class Body>
 auto layout_of(const Body& body) {
   if constexpr (Strip<Body>) {
     return StripLayout(body.grid(), body.type(), Reduction<Body>);
+  } else if constexpr (FoldsRows<Body>) {
+    return WarpLayout{body.grid().rows, width_of(body.grid(), DataType::f32)};
   } else if constexpr (Typed<Body>) {
     return CellLayout(body.grid(), body.type());
   } else {
@@ -97,6 +109,6 @@ auto layout_of(const Body& body) {
 }
 
 template <class Body>
-using LayoutOf = std::conditional_t<Strip<Body>, StripLayout, CellLayout>;
+using LayoutOf = std::conditional_t<Strip<Body>, StripLayout, std::conditional_t<FoldsRows<Body>, WarpLayout, CellLayout>>;
 
 }  // namespace trainsoak::cuda

@@ -137,7 +137,7 @@ struct SumNormGradients {
   static constexpr const char* kName = "sum_norm_gradients";
   NormalizeInput input{};
   bool with_relu = false;
-  // If this has a result, the gradient is made on the way, as that kernel would make it. It has no GELU.
+  // If this has a result, the gradient is made on the way, as that kernel would make it. It has ReLU at most.
   ActivateGradient source{};
   float* shift_gradient = nullptr;
   float* scale_gradient = nullptr;

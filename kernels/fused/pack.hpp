@@ -8,6 +8,14 @@
 
 namespace trainsoak {
 
+// Random bits for a counter, or for a register of them (MurmurHash3's finalizer).
+template <class Bits>
+TRAINSOAK_KERNEL Bits scrambled(Bits bits) {
+  bits = (bits ^ (bits >> 16)) * 0x85EBCA6BU;
+  bits = (bits ^ (bits >> 13)) * 0xC2B2AE35U;
+  return bits ^ (bits >> 16);
+}
+
 // Neighbouring elements as they lie in memory, which must be aligned to all of them.
 template <class Stored, int Width>
 struct alignas(sizeof(Stored) * Width) Packed {
@@ -86,6 +94,7 @@ class Pack {
   }
 
   [[nodiscard]] TRAINSOAK_KERNEL float first() const { return lanes_[0]; }
+  [[nodiscard]] TRAINSOAK_KERNEL float lane(int number) const { return lanes_[number]; }
 
   [[nodiscard]] TRAINSOAK_KERNEL bool is_finite() const {
     float probe = 0;
@@ -123,6 +132,11 @@ class Pack {
     return from([](int i) { return static_cast<float>(i); });
   }
 
+  // In [0, 1), for this counter and the next ones.
+  TRAINSOAK_KERNEL static Pack random(uint32_t counter) {
+    return from([&](int i) { return static_cast<float>(scrambled(counter + i) >> 8) * 0x1p-24F; });
+  }
+
  private:
   template <class Use>
   TRAINSOAK_KERNEL static Pack with_elements(View view, Use use) {
@@ -144,6 +158,12 @@ class Pack {
 
   std::array<float, Width> lanes_{};
 };
+
+template <class V, class Join>
+TRAINSOAK_KERNEL Pack<1> fold_lanes(Pack<1> total, V lanes, Join join) {
+  for (int i = 0; i < V::kWidth; ++i) total = join(total, Pack<1>(lanes.lane(i)));
+  return total;
+}
 
 TRAINSOAK_KERNEL float load_one(View view, int64_t index) { return Pack<1>::load(view, index).first(); }
 

@@ -26,6 +26,55 @@ struct Normal {
   }
 };
 
+template <class V>
+TRAINSOAK_KERNEL V magnitude(V x) {
+  return if_greater(x, V(0), x, 0.0F - x);
+}
+
+template <class V>
+TRAINSOAK_KERNEL V sigmoid(V x) {
+  const V small = exponential(0.0F - magnitude(x));
+  return if_greater(x, V(0), V(1), small) / (1.0F + small);
+}
+
+// SiLU and GELU's approximation are x × sigmoid(x × (linear + cubic × x²)).
+struct Gate {
+  float linear;
+  float cubic;
+
+  TRAINSOAK_KERNEL explicit Gate(Activation activation)
+      : linear(activation == Activation::silu ? 1 : 1.595769122F),
+        cubic(activation == Activation::silu ? 0 : 0.07135481627F) {}
+
+  template <class V>
+  TRAINSOAK_KERNEL V operator()(V x) const {
+    return sigmoid(x * (linear + cubic * x * x));
+  }
+};
+
+template <class V>
+TRAINSOAK_KERNEL V activated(Activation activation, V x) {
+  if (activation <= Activation::relu) return activation == Activation::relu ? relu(x) : x;
+  if (activation == Activation::gelu) return x * Normal<V>(x).cumulative;
+  if (saves_input(activation)) return x * Gate(activation)(x);
+  const float stretch = activation == Activation::tanh ? 2 : 1;
+  return stretch * sigmoid(stretch * x) - (stretch - 1);
+}
+
+template <class V>
+TRAINSOAK_KERNEL V back_through(Activation activation, V saved, V g) {
+  if (activation <= Activation::relu) return activation == Activation::relu ? if_greater(saved, V(0), g, V(0)) : g;
+  if (activation == Activation::sigmoid) return g * saved * (1.0F - saved);
+  if (activation == Activation::tanh) return g * (1.0F - saved * saved);
+  if (activation == Activation::gelu) {
+    const Normal<V> normal(saved);
+    return g * (normal.cumulative + saved * normal.density);
+  }
+  const Gate gate(activation);
+  const V open = gate(saved);
+  return g * open * (1.0F + saved * (1.0F - open) * (gate.linear + 3 * gate.cubic * saved * saved));
+}
+
 // output = activation(input + addend + bias)
 struct Activate {
   static constexpr const char* kName = "activate";
@@ -46,9 +95,7 @@ struct Activate {
     columns(smaller(width, elements - start), [&]<class V>(V, int64_t column) {
       V x = V::load(input, start + column) + V(V::fetch(addend, start + column, bool(addend)));
       if (bias != nullptr) x = x + V::load(bias, column);
-      if (activation == Activation::relu) x = relu(x);
-      if (activation == Activation::gelu) x = x * Normal<V>(x).cumulative;
-      x.store(output, start + column);
+      activated(activation, x).store(output, start + column);
     });
   }
 };
@@ -70,14 +117,8 @@ struct ActivateGradient {
     columns(smaller(kTile, elements - row * kTile), [&]<class V>(V, int64_t column) {
       const int64_t at = row * kTile + column;
       const auto kept = V::fetch(saved, at, bool(saved));
-      V g = V::load(gradient, at) + V(V::fetch(addend, at, bool(addend)));
-      const V x(kept);
-      if (activation == Activation::relu) g = if_greater(x, V(0), g, V(0));
-      if (activation == Activation::gelu) {
-        const Normal<V> normal(x);
-        g = g * (normal.cumulative + x * normal.density);
-      }
-      g.store(result, at);
+      const V g = V::load(gradient, at) + V(V::fetch(addend, at, bool(addend)));
+      back_through(activation, V(kept), g).store(result, at);
     });
   }
 };

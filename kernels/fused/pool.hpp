@@ -169,6 +169,34 @@ struct PoolTileGradient {
   }
 };
 
+// The mean of a window, in which padding counts as 0. Its gradient is the same sum the other way round.
+struct PoolWindowMean {
+  static constexpr const char* kName = "pool_window_mean";
+  PoolGeometry geometry;
+  View source{};
+  View result{};
+  bool is_forward = true;
+
+  [[nodiscard]] Grid grid() const {
+    return {geometry.batch * (is_forward ? geometry.window.output_pixels() : geometry.window.input_pixels()), geometry.channels};
+  }
+  [[nodiscard]] DataType type() const { return result.type; }
+
+  template <class Columns>
+  TRAINSOAK_KERNEL void operator()(int64_t row, Columns columns) const {
+    const PixelBox box = is_forward ? geometry.box_of<true>(row) : geometry.box_of<false>(row);
+    const float share = 1 / static_cast<float>(geometry.window.taps());
+    columns(geometry.channels, [&]<class V>(V, int64_t column) {
+      V sum = 0;
+      box.for_each([&](std::array<int, 3> pixel) {
+        const int64_t at = is_forward ? geometry.offset<false>(box.sample, pixel) : geometry.offset<true>(box.sample, pixel);
+        sum = sum + V::load(source, at + column);
+      });
+      (sum * share).store(result, row * geometry.channels + column);
+    });
+  }
+};
+
 struct PoolAverage {
   static constexpr const char* kName = "pool_average";
   View input{};

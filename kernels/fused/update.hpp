@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/arithmetic.hpp"
 #include "kernels/fused/grid.hpp"
 #include "kernels/training_state.hpp"
 
@@ -68,7 +69,7 @@ struct FindOverflow {
 struct UpdateParameters {
   static constexpr const char* kName = "update_parameters";
   ParameterGroup group{};
-  bool adam = false;
+  Optimizer::Kind kind = Optimizer::Kind::sgd;
   float learning_rate = 0;
   float momentum = 0;
   float weight_decay = 0;
@@ -78,6 +79,9 @@ struct UpdateParameters {
   template <class Columns>
   TRAINSOAK_KERNEL void operator()(int64_t row, Columns columns) const {
     const TrainingState& state = *group.state;
+    const bool adam = kind != Optimizer::Kind::sgd;
+    const bool decays_gradient = kind == Optimizer::Kind::adam;
+    const float kept = decays_gradient ? 1 : 1 - learning_rate * weight_decay;
     const bool skips = state.overflowed != 0;
     const float unscale = 1 / state.loss_scale;
     const float adam_rate = learning_rate / state.first_correction;
@@ -92,11 +96,12 @@ struct UpdateParameters {
       }
       if (skips) return;
       if (adam) {
+        if (decays_gradient) g = g + weight_decay * value;
         first = first + (g - first) * static_cast<float>(1 - kAdamFirstDecay);
         second = second + (g * g - second) * static_cast<float>(1 - kAdamSecondDecay);
         first.store(slice.first_moment, at);
         second.store(slice.second_moment, at);
-        value = value * (1 - learning_rate * weight_decay) -
+        value = value * kept -
                 adam_rate * first / (square_root(second) * deviation_factor + static_cast<float>(kAdamEpsilon));
       } else {
         if (slice.first_moment != nullptr) {

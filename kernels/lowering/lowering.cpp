@@ -5,8 +5,6 @@
 #include <ranges>
 
 #include "kernels/errors.hpp"
-#include "kernels/lowering/operations.hpp"
-#include "kernels/overloaded.hpp"
 #include "kernels/text.hpp"
 
 namespace trainsoak {
@@ -50,20 +48,28 @@ Lowering::Lowering(const Graph& graph, const CompileOptions& options, Target& ta
 
 void Lowering::add_tensor_buffers() {
   for (const Tensor& tensor : graph_.tensors) {
-    const BufferId id = add_buffer(tensor.elements, type_of(tensor.role, options_.precision), tensor.persists());
+    const BufferId id = add_buffer(tensor.elements(), type_of(tensor.role, options_.precision), tensor.persists());
     if (tensor.role == Role::parameter) parameters_.push_back(id);
   }
   const auto add_working_copy = [&](TensorId parameter, int64_t elements) {
-    const BufferId copy = add_buffer(elements, activation_type(options_.precision), true);
+    if (buffer(parameter).working_copy != kNoBuffer) return;
+    const BufferId copy = add_buffer(elements, activation_type(), true);
     buffers_[parameter].working_copy = copy;
   };
+  auto forward_pass = graph_.steps.front().operations |
+                      std::views::filter([](const Operation& operation) { return operation.pass == Pass::forward; });
+  std::vector<int> readers(graph_.tensors.size());
+  for (const Operation& operation : forward_pass) {
+    for (const TensorId input : operation.inputs()) ++readers[input];
+  }
   std::map<TensorId, WeightStorage> storage;
-  for (const Operation& operation : graph_.steps.front().operations) {
-    const auto* product = std::get_if<Product>(&operation.what);
-    if (product == nullptr || product->pass != Pass::forward) continue;
-    const WeightStorage& chosen = storage[product->weights] = target_.store_weights(*product);
-    if (chosen.copies_weights) add_working_copy(product->weights, chosen.elements);
-    if (chosen.copies_bias && product->bias != kNoTensor) add_working_copy(product->bias, product->shape.out_channels);
+  for (const Operation& operation : forward_pass) {
+    if (operation.as<Product>() == nullptr) continue;
+    Product forward = *operation.as<Product>();
+    forward.pass = Pass::forward;  // a transposed convolution starts with another
+    const WeightStorage& chosen = storage[forward.weights] = target_.store_weights(forward, readers[forward.weights] > 1);
+    if (chosen.copies_weights) add_working_copy(forward.weights, chosen.elements);
+    if (chosen.copies_bias && forward.bias != kNoTensor) add_working_copy(forward.bias, forward.shape.out_channels);
   }
   for (TensorId id = 0; id < std::ssize(graph_.tensors); ++id) {
     const auto chosen = storage.find(graph_.tensors[id].parameter);
@@ -143,16 +149,16 @@ void Lowering::lower(const Step& step) {
   const Operation* last_data_gradient = step.operations.data();
   for (const Operation& operation : step.operations) {
     for (const TensorId input : operation.inputs()) last_reader_[input] = &operation;
-    if (operation.pass() == Pass::data_gradient) last_data_gradient = &operation;
+    if (operation.pass == Pass::data_gradient) last_data_gradient = &operation;
   }
   for (const Operation& operation : step.operations) {
     operation_ = &operation;
-    current_ = {.layer = operation.layer, .pass = operation.pass()};
+    current_ = {.layer = operation.layer, .pass = operation.pass};
     const bool can_wait = current_.pass == Pass::weight_gradient || current_.pass == Pass::update;
     order_ = current_.pass == Pass::update ? Order::after_all : Order::in_turn;
     if (can_wait && &operation < last_data_gradient && target_.most_aside() > 0) order_ = Order::aside;
     try {
-      lower(operation);
+      operation.lower(*this);
     } catch (const Unsupported& error) {
       throw Unsupported(std::format("{}: {}", graph_.layer_title(operation.layer), error.what()));
     }
@@ -162,26 +168,27 @@ void Lowering::lower(const Step& step) {
   if (step.losses != kNoTensor) finish(step);
 }
 
-void Lowering::lower(const Operation& operation) {
-  std::visit(Overloaded{[&](const Product& product) { target_.lower(product, *this); },
-                        [&](const Update& update) {
-                          pending_updates_.push_back(update);
-                          pending_bytes_ += buffer(update.gradient).bytes();
-                          if (!scales_loss() && pending_bytes_ >= target_.update_batch_bytes()) apply_pending_updates();
-                        },
-                        [&](const PointwiseGradient& op) {
-                          // A step never ends with one of these.
-                          const auto* const next = std::get_if<NormalizeGradient>(&std::next(&operation)->what);
-                          if (next == nullptr || next->gradient != op.result || op.activation == Activation::gelu)
-                            return lower_to_kernels(op, *this);
-                          try_in_place(op.result, op.gradient);
-                          pending_gradient_ = op;
-                        },
-                        [&](const NormalizeGradient& op) {
-                          lower_to_kernels(op, *this, std::exchange(pending_gradient_, {}));
-                        },
-                        [&](const auto& other) { lower_to_kernels(other, *this); }},
-             operation.what);
+void Lowering::put_off(const Update& update) {
+  pending_updates_.push_back(update);
+  pending_bytes_ += buffer(update.gradient).bytes();
+  if (!scales_loss() && pending_bytes_ >= target_.update_batch_bytes()) apply_pending_updates();
+}
+
+fused::ParameterGroup Lowering::parameter_group(std::span<const Update> updates, const Addresses& at) const {
+  fused::ParameterGroup group{.state = at.as<TrainingState>(state_)};
+  auto* const non_finite = at.as<NonFiniteSteps>(non_finite_);
+  for (const Update& update : updates) {
+    const auto number = std::ranges::lower_bound(parameters_, update.parameter) - parameters_.begin();
+    const Buffer& stored = buffer(update.parameter);
+    group.add({.value = at.as(update.parameter),
+               .working_copy = at(stored.working_copy),
+               .gradient = at(update.gradient),
+               .first_moment = at.as(update.first_moment),
+               .second_moment = at.as(update.second_moment),
+               .non_finite = non_finite == nullptr ? nullptr : non_finite + number,
+               .elements = stored.elements});
+  }
+  return group;
 }
 
 void Lowering::apply_pending_updates() {
@@ -189,7 +196,7 @@ void Lowering::apply_pending_updates() {
   for (std::span<const Update> rest = pending_updates_; !rest.empty();) {
     const auto taken = rest.first(std::min<size_t>(rest.size(), fused::ParameterGroup::kCapacity));
     groups.emplace_back([this, updates = std::vector(taken.begin(), taken.end())](const Addresses& at) {
-      return parameter_group(updates, *this, at);
+      return parameter_group(updates, at);
     });
     rest = rest.subspan(taken.size());
   }
@@ -199,7 +206,7 @@ void Lowering::apply_pending_updates() {
   for (const auto& group : groups) {
     emit([group, optimizer = graph_.optimizer](const Addresses& at) {
       return fused::UpdateParameters{
-          group(at), optimizer.kind == Optimizer::Kind::adamw, static_cast<float>(optimizer.learning_rate),
+          group(at), optimizer.kind, static_cast<float>(optimizer.learning_rate),
           static_cast<float>(optimizer.momentum), static_cast<float>(optimizer.weight_decay)};
     });
   }
@@ -209,10 +216,17 @@ void Lowering::apply_pending_updates() {
 
 void Lowering::finish(const Step& step) {
   current_ = {.layer = static_cast<int>(graph_.layers.size()) - 1};
-  const auto partials = add_partials(step.losses, step.batch_size, 1);
-  emit([this, partials, &step](const Addresses& at) {
-    return fused::FinishStep{
-        at.as<TrainingState>(state_), at(step.losses), step.batch_size, step.trains, scales_loss(), partials(at)};
+  const int64_t count = graph_.elements(step.losses);
+  const auto partials = add_partials(step.losses, count, 1);
+  emit([this, partials, count, &step](const Addresses& at) {
+    return fused::FinishStep{.state = at.as<TrainingState>(state_),
+                             .losses = at(step.losses),
+                             .count = count,
+                             .terms = static_cast<float>(step.loss_terms),
+                             .batch = step.batch_size,
+                             .trains = step.trains,
+                             .scales_loss = scales_loss(),
+                             .partials = partials(at)};
   });
   if (step.keeps_logits) steps_.back().back().buffers.push_back(step.logits);
 }

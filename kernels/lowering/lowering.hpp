@@ -49,7 +49,7 @@ struct Launch {
   Order order = Order::in_turn;
 };
 
-// Turns a graph into buffers and launches. Convolutions and fully connected layers go to the target's library, and
+// Turns a graph into buffers and launches. Products and convolutions go to the target's library, and
 // the rest to our kernels, in the same way on every back end.
 class Lowering {
  public:
@@ -60,6 +60,10 @@ class Lowering {
   void emit(const std::function<Kernel(const Addresses&)>& make);
   void emit_library(std::string implementation, int64_t workspace_bytes, std::vector<BufferId> buffers,
                     std::function<Call(const Addresses&)> bind);
+
+  void call_library(const auto& product) { target_.lower(product, *this); }
+  // It is applied together with others.
+  void put_off(const Update& update);
 
   // Hands `use` the launches that `emit` makes, and then forgets them and their buffers.
   void rehearse(const std::function<void()>& emit, const std::function<void(std::span<const Launch>)>& use);
@@ -73,6 +77,9 @@ class Lowering {
   void try_in_place(TensorId output, TensorId input);
 
   [[nodiscard]] const Graph& graph() const { return graph_; }
+  // Of the one being lowered, which must have such a neighbour in its step.
+  [[nodiscard]] const Operation& neighbour(int distance) const { return operation_[distance]; }
+  [[nodiscard]] DataType activation_type() const { return trainsoak::activation_type(options_.precision); }
   [[nodiscard]] const Buffer& buffer(BufferId id) const { return buffers_.at(id); }
   // What the library reads for a parameter: its working copy if it has one.
   [[nodiscard]] BufferId working(TensorId parameter) const;
@@ -88,7 +95,7 @@ class Lowering {
  private:
   void add_tensor_buffers();
   void lower(const Step& step);
-  void lower(const Operation& operation);
+  [[nodiscard]] fused::ParameterGroup parameter_group(std::span<const Update> updates, const Addresses& at) const;
   void apply_pending_updates();
   void finish(const Step& step);
   [[nodiscard]] bool scales_loss() const { return options_.precision == Precision::fp16; }
@@ -107,7 +114,6 @@ class Lowering {
   Order order_ = Order::in_turn;
   const Operation* operation_ = nullptr;
   std::vector<const Operation*> last_reader_;
-  std::optional<PointwiseGradient> pending_gradient_;
   std::vector<Update> pending_updates_;
   int64_t pending_bytes_ = 0;
 };

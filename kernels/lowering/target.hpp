@@ -32,9 +32,11 @@ class Target {
   Target& operator=(const Target&) = delete;
   virtual ~Target() = default;
 
-  // Called once for each layer, with its first forward pass, before any call of lower().
-  virtual WeightStorage store_weights(const Product& forward) = 0;
+  // Called once for each layer's weights, with its first forward pass, before any call of lower(). Weights that are
+  // shared with another layer stay in the graph's order.
+  virtual WeightStorage store_weights(const Product& forward, bool are_shared) = 0;
   virtual void lower(const Product& product, Lowering& lowering) = 0;
+  virtual void lower(const BatchedProduct& product, Lowering& lowering) = 0;
   // Gradients wait until this many bytes of them can be applied in one launch.
   [[nodiscard]] virtual int64_t update_batch_bytes() const = 0;
   [[nodiscard]] virtual Division divide(Grid reduction, DataType type) const = 0;

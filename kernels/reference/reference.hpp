@@ -5,8 +5,10 @@
 #include "kernels/graph.hpp"
 #include "kernels/reference/real.hpp"
 
-// What every operation means, in double precision and plain loops. It shares no arithmetic with the back ends.
+// Runs each operation's reference, in double precision and plain loops, which share no arithmetic with the back ends.
 namespace trainsoak::reference {
+
+inline const Real kUnchecked(0, INFINITY);
 
 struct Machine {
   const Graph& graph;
@@ -14,18 +16,24 @@ struct Machine {
   int64_t samples_seen = 0;
   int64_t updates = 0;
   double loss_scale = 1;
+  int64_t budget = INT64_MAX;  // of multiplications for one operation
 
   // Zeros on first use.
   std::vector<Real>& operator[](TensorId tensor);
 
-  void run(const Operation& operation);
+  // Of `count` like parts of an operation, as many as the budget allows. If that is not all, the results of the others
+  // become kUnchecked.
+  std::vector<int64_t> affordable(int64_t count, int64_t multiplications_each, std::span<const TensorId> results);
+
   // Gives the mean loss.
   double run(const Step& step);
 };
 
 // One element of one of a product's results, so that a large one can be sampled.
 Real product_element(const Product& product, TensorId result, int64_t index, Machine& machine);
-// The most terms that are added up for one element of the operation's results.
-int64_t reduction_length(const Operation& operation, const Graph& graph);
+
+std::vector<Real> softmax(std::span<const Real> scores);
+// Of the scores, given that of their shares.
+std::vector<Real> softmax_gradient(std::span<const Real> shares, std::span<const Real> gradient);
 
 }  // namespace trainsoak::reference

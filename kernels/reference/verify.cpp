@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/lowering/codec.hpp"
+#include "kernels/lowering/lowering.hpp"
 #include "kernels/reference/reference.hpp"
 #include "kernels/text.hpp"
 
@@ -40,8 +41,8 @@ class Verifier {
   }
 
   void check(const Operation& operation) {
-    Machine machine{graph_, {}, start_.samples_seen, start_.steps - start_.overflows, start_.loss_scale};
-    const auto* const product = std::get_if<Product>(&operation.what);
+    Machine machine{graph_, {}, start_.samples_seen, start_.steps - start_.overflows, start_.loss_scale, budget_};
+    const auto* const product = operation.as<Product>();
     for (const TensorId input : operation.inputs()) {
       std::vector<float> values = before_.contains(input) ? before_[input] : program_.read(input);
       if (product != nullptr && input == product->weights) {
@@ -50,7 +51,7 @@ class Verifier {
       }
       machine.values[input].assign(values.begin(), values.end());
     }
-    if (product == nullptr) machine.run(operation);
+    if (product == nullptr) operation.reference(machine);
     for (const TensorId output : operation.outputs()) compare(operation, output, machine);
   }
 
@@ -68,19 +69,26 @@ class Verifier {
 
  private:
   Tolerance tolerance_for(const Operation& operation, TensorId output, Machine& machine) const {
-    const double root_length = std::sqrt(static_cast<double>(reduction_length(operation, graph_)));
+    const Accuracy accuracy = operation.accuracy();
+    const double root_length = std::sqrt(static_cast<double>(accuracy.terms));
     const DataType type = program_.type_of(output);
     Tolerance tolerance{.of_scale = 0x1p-24 * (16 + root_length),
                         .of_value = rounding_of(type),
                         .absolute = type == DataType::f16 ? 0x1p-24 : 0x1p-100};
-    const auto* const product = std::get_if<Product>(&operation.what);
-    if (product == nullptr) return tolerance;
-    if (program_.options().precision == Precision::tf32) {
+    const auto* const product = operation.as<Product>();
+    const Precision precision = program_.options().precision;
+    if (accuracy.roundings > 0) {
+      tolerance.of_scale += accuracy.roundings * rounding_of(activation_type(precision));
+      // Each term may have been too small for fp16.
+      if (precision == Precision::fp16) tolerance.absolute += 0x1p-24 * static_cast<double>(accuracy.terms);
+    }
+    if (precision == Precision::tf32 && accuracy.products > 1) tolerance.of_scale += 0x1p-9 * accuracy.products;
+    if (precision == Precision::tf32 && accuracy.products == 1) {
       // Both factors may be cut to 10 bits, which biases the sum and scatters its terms.
       tolerance.of_scale += 0x1p-9 * std::min(1.0, 4 / root_length);
       tolerance.of_value += 0x1p-9;
     }
-    if (product->pass == Pass::forward && product->bias != kNoTensor) {
+    if (product != nullptr && product->pass == Pass::forward && product->bias != kNoTensor) {
       // The bias may be rounded, or added to a rounded sum.
       tolerance.absolute += rounding_of(type) * std::ranges::max(machine[product->bias], {}, &Real::scale).scale;
       tolerance.of_value += rounding_of(type);
@@ -91,13 +99,15 @@ class Verifier {
   void compare(const Operation& operation, TensorId output, Machine& machine) {
     const std::vector<float> actual = program_.read(output);
     const Tolerance tolerance = tolerance_for(operation, output, machine);
-    const auto* const product = std::get_if<Product>(&operation.what);
+    const auto* const product = operation.as<Product>();
     const int64_t size = std::ssize(actual);
-    const int64_t affordable = std::max<int64_t>(kExcerptLength, budget_ / reduction_length(operation, graph_));
+    const int64_t affordable = std::max<int64_t>(kExcerptLength, budget_ / operation.accuracy().terms);
     const int64_t count = product == nullptr ? size : std::min(size, affordable);
+    const int64_t checked =
+        product != nullptr ? count : size - std::ranges::count(machine[output], kUnchecked.scale, &Real::scale);
     int64_t wrong = 0;
     std::string example;
-    Excerpt excerpt{operation.pass()};
+    Excerpt excerpt{operation.pass};
     const auto judge = [&](int64_t index) {
       const Real expected =
           product == nullptr ? machine[output][index] : product_element(*product, output, index, machine);
@@ -115,13 +125,13 @@ class Verifier {
     // A sample could miss an element that was never written.
     const auto unwritten = std::ranges::find_if(actual, [](float value) { return !std::isfinite(value); });
     if (wrong == 0 && unwritten != actual.end()) judge(unwritten - actual.begin());
-    result_.elements += count;
+    result_.elements += checked;
     if (product != nullptr) result_.excerpts.push_back(std::move(excerpt));
     if (wrong == 0) return;
     result_.mismatches.push_back(
-        {operation.layer, operation.pass(),
+        {operation.layer, operation.pass,
          std::format("{}, {}: {} of {} checked elements of its {} are wrong; {}", graph_.layer_title(operation.layer),
-                     title_of(operation.pass()), wrong, count, graph_.tensors[output].name, example)});
+                     title_of(operation.pass), wrong, checked, graph_.tensors[output].name, example)});
   }
 
   Program& program_;

@@ -3,10 +3,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
+#include "bench/store/suites/built_in.hpp"
 #include "kernels/errors.hpp"
 #include "kernels/reference/reference.hpp"
 #include "kernels/reference/verify.hpp"
+#include "layers/json_field.hpp"
 #include "layers/trainer.hpp"
 #include "tests/support/layer_cases.hpp"
 
@@ -20,6 +23,11 @@ std::vector<float> train(Program& program, int steps, int step = 0) {
   std::ranges::transform(records, losses.begin(), &StepRecord::loss);
   return losses;
 }
+
+// By tests/data/make_losses.py. It is compiled in, since these tests also travel to GPUs.
+constexpr char kTorchLosses[] = {
+#embed "../data/torch_losses.json"  // NOLINT(clang-diagnostic-c23-extensions): GCC has it in C++23 too
+    , 0};
 
 const LayerCase& case_named(const std::string& name) {
   return *std::ranges::find(layer_cases(), name, &LayerCase::name);
@@ -51,6 +59,16 @@ class Contract : public ::testing::TestWithParam<std::tuple<size_t, Precision>> 
     auto trainer = std::make_unique<Trainer>(model, options_, *backend_);
     trainer->start();
     return trainer;
+  }
+
+  void expect_losses_of_torch(const Workload& workload, const std::vector<JsonField>& expected) {
+    const Model model = build_model(workload, {{workload.batch}}, {}, kSeedOfCases);
+    const auto trainer = start(model);
+    trainer->program().set_state({.loss_scale = options_.precision == Precision::fp16 ? 64.0F : 1});  // skips no update
+    // In the order of Precision: some roundings of its type, as shares of the first loss.
+    const double tolerance = std::array{2e-4, 1e-2, 4e-2, 1e-2}.at(std::to_underlying(options_.precision)) * expected[0].number();
+    for (size_t step = 0; const float loss : train(trainer->program(), static_cast<int>(expected.size())))
+      EXPECT_NEAR(loss, expected[step++].number(), tolerance) << workload.name << ", step " << step;
   }
 
   std::unique_ptr<Backend> backend_;
@@ -103,6 +121,44 @@ TEST_P(Contract, FollowsTheReferenceLossCurveThroughRotatingShapes) {
   for (int step = 0; step < 12; ++step) {
     EXPECT_NEAR(train(trainer->program(), 1, step % 4)[0], machine.run(model.graph.steps[step % 4]),
                 options_.precision == Precision::fp32 ? 1e-5 : 1e-2);
+  }
+}
+
+TEST_P(Contract, FollowsPyTorchFromTheSameWeightsAndData) {
+  const JsonField losses = JsonField::parse(kTorchLosses, "torch_losses.json");
+  int followed = 0;
+  for (const auto& [name, text] : built_in_workloads) {
+    if (!losses.find(name)) continue;
+    expect_losses_of_torch(parse_workload(text, name), losses.at(name).items());
+    ++followed;
+  }
+  EXPECT_EQ(followed, 3);
+  if (options_.precision != Precision::fp32) return;
+  for (const LayerCase& each : layer_cases()) {
+    // Dropout's masks are our own.
+    if (!each.layers.contains("dropout")) expect_losses_of_torch(each.workload(), losses.at(each.name).items());
+  }
+}
+
+TEST_P(Contract, DropsItsShareAnewInEachStep) {
+  const Model model = case_named("dropout").model();
+  const auto trainer = start(model, true);
+  const auto dropped = [&] {
+    train(trainer->program(), 1);
+    const std::vector<float> values = trainer->program().read(tensor_named(model.graph, "output", 2));
+    return std::vector(std::from_range, std::views::transform(values, [](float value) { return value == 0 ? 1 : 0; }));
+  };
+  const std::vector<int> first = dropped();
+  EXPECT_NEAR(static_cast<double>(std::ranges::count(first, 1)) / static_cast<double>(first.size()), 0.3, 0.04);
+  EXPECT_NE(dropped(), first);
+}
+
+TEST_P(Contract, LearnsWithEachLoss) {
+  for (const char* name : {"binary_loss", "squared_error", "tied_embedding"}) {
+    const Model model = case_named(name).model();
+    const std::vector<float> losses = train(start(model)->program(), 200);
+    const auto total = [](std::span<const float> part) { return std::ranges::fold_left(part, 0.0, std::plus()); };
+    EXPECT_LT(total(std::span(losses).last(20)) / 20, 0.85 * total(std::span(losses).first(4)) / 4) << name;
   }
 }
 

@@ -26,14 +26,14 @@ class DescribedH100 : public ::testing::TestWithParam<Precision> {
   // Gives the number of convolution passes.
   static int expect_engines(const Workload& workload, bool deterministic) {
     SCOPED_TRACE(workload.name);
-    const Model model = build_model(workload, {{workload.batch, workload.input}}, {}, 0);
+    const Model model = build_model(workload, {{workload.batch}}, {}, 0);
     Trainer trainer(model, {.precision = GetParam(), .deterministic = deterministic},
                     *cuda::make_planning_backend("h100"));
     const auto engines = std::ranges::count_if(trainer.program().launches(0), [](const LaunchInfo& launch) {
       return launch.implementation.starts_with("eng");
     });
     EXPECT_EQ(engines, std::ranges::count_if(model.graph.steps[0].operations, [](const Operation& operation) {
-                const auto* product = std::get_if<Product>(&operation.what);
+                const auto* product = operation.as<Product>();
                 return product != nullptr && !product->shape.is_fully_connected();
               }));
     return static_cast<int>(engines);
@@ -45,7 +45,7 @@ TEST_P(DescribedH100, HasAnEngineForEveryBuiltInConvolution) {
     int passes = 0;
     for (const auto& [name, text] : built_in_workloads)
       passes += expect_engines(parse_workload(text, name), deterministic);
-    EXPECT_EQ(passes, 5 + 59 + 44 + 158);  // convnet, resnet18, mobilenet and resnet50
+    EXPECT_EQ(passes, 5 + 59 + 44 + 158 + 38);  // convnet, resnet18, mobilenet, resnet50 and unet
   }
 }
 

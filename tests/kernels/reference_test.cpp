@@ -8,6 +8,7 @@
 #include "layers/input.hpp"
 #include "layers/json_field.hpp"
 #include "layers/single_layer.hpp"
+#include "layers/synthetic.hpp"
 #include "layers/trainer.hpp"
 #include "tests/support/host_gpu.hpp"
 #include "tests/support/layer_cases.hpp"
@@ -36,14 +37,13 @@ Machine machine_with_waves(const Model& model) {
   return machine;
 }
 
-// The step with a batch of waves in place of its own, and without the passes for which `drops` holds.
-Step with_wave_batch(Step step, int number, const Model& model, Machine& machine, bool (*drops)(Pass)) {
-  const auto load = std::get<LoadBatch>(step.operations.front().what);
-  fill_with_wave(machine[load.batch], 100 + number);
+// The step with a batch of waves in place of its own.
+Step with_wave_batch(Step step, int number, const Model& model, Machine& machine) {
+  const std::vector<TensorId> loaded = step.operations.front().outputs();
+  fill_with_wave(machine[loaded.front()], 100 + number);
   for (int64_t i = 0; i < step.batch_size; ++i)
-    machine[load.labels][i] = static_cast<double>((i + number) % model.classes);
+    machine[loaded.back()][i] = static_cast<double>((i + number) % model.labels.classes);
   step.operations.erase(step.operations.begin());
-  std::erase_if(step.operations, [&](const Operation& operation) { return drops(operation.pass()); });
   return step;
 }
 
@@ -52,18 +52,30 @@ TEST(Reference, GradientsMatchFiniteDifferences) {
   for (const LayerCase& layer_case : layer_cases()) {
     const Model model = layer_case.model();
     const Step& whole = model.graph.steps[0];
-    Machine machine = machine_with_waves(model);
-    machine.run(with_wave_batch(whole, 0, model, machine, [](Pass pass) { return pass == Pass::update; }));
-    const Step forward = with_wave_batch(whole, 0, model, machine, [](Pass pass) { return pass != Pass::forward; });
+    Machine machine{model.graph};
+    const auto write = [&](TensorId tensor, const std::vector<float>& values, int64_t first) {
+      std::ranges::copy(values, machine[tensor].begin() + first);
+    };
+    write_initial_values(model, write);
+    write_synthetic_set(model, write);
+    Step gradients = whole;
+    Step forward = whole;
+    std::erase_if(gradients.operations, [](const Operation& operation) { return operation.as<Update>() != nullptr; });
+    std::erase_if(forward.operations, [](const Operation& operation) { return operation.pass != Pass::forward; });
+    const auto loss = [&] {
+      machine.samples_seen = 0;
+      return machine.run(forward);
+    };
+    machine.run(gradients);
     for (const Operation& operation : whole.operations) {
-      const auto* const update = std::get_if<Update>(&operation.what);
+      const auto* const update = operation.as<Update>();
       for (uint64_t trial = 0; update != nullptr && trial < 3; ++trial) {
         const size_t index = random_bits(update->parameter, trial) % machine[update->parameter].size();
         double& value = machine[update->parameter][index].value;
         value += kNudge;
-        const double above = machine.run(forward);
+        const double above = loss();
         value -= 2 * kNudge;
-        const double slope = (above - machine.run(forward)) / (2 * kNudge);
+        const double slope = (above - loss()) / (2 * kNudge);
         value += kNudge;
         EXPECT_NEAR(machine[update->gradient][index].value, slope, 1e-6 * (1 + std::abs(slope)))
             << layer_case.name << ": " << model.graph.tensor_title(update->parameter);
@@ -79,12 +91,12 @@ TEST(Reference, MatchesPyTorch) {
   for (const JsonField& golden : cases) {
     const Workload workload = parse_workload(golden.at("workload").text(), "golden");
     const Model model = build_model(
-        workload, {{workload.batch, workload.input}, {workload.batch, workload.input, StepKind::infer}}, {}, 0);
+        workload, {{workload.batch}, {workload.batch, StepKind::infer}}, {}, 0);
     Machine machine = machine_with_waves(model);
     const std::vector<JsonField> losses = golden.at("losses").items();
     for (int step = 0; step < std::ssize(losses); ++step) {
       const Step& shape = model.graph.steps[step + 1 == std::ssize(losses) ? 1 : 0];
-      EXPECT_NEAR(machine.run(with_wave_batch(shape, step, model, machine, [](Pass) { return false; })),
+      EXPECT_NEAR(machine.run(with_wave_batch(shape, step, model, machine)),
                   losses[step].number(), 1e-9);
     }
     const std::vector<JsonField> parameters = golden.at("last_elements").items();

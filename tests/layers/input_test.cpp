@@ -18,7 +18,7 @@ std::string workload_text(const std::string& layers, const std::string& input = 
 
 Model build(const std::string& text) {
   const Workload workload = parse_workload(text, "net.json");
-  return build_model(workload, {{workload.batch, workload.input}}, {}, 0);
+  return build_model(workload, {{workload.batch}}, {}, 0);
 }
 
 TEST(Workload, ErrorsNameTheFileThePlaceAndTheFix) {
@@ -44,6 +44,18 @@ TEST(Workload, ErrorsNameTheFileThePlaceAndTheFix) {
        "yields [3, 4, 4] and the shortcut [2, 4, 4]"},
       {workload_text(R"({"type": "conv", "out": 3, "kernel": 1})"), "the loss needs [classes]"},
       {workload_text(fc), "put flatten or global_avg_pool before it"},
+      {workload_text(R"({"type": "add"})"), "add takes 2 inputs and has 1"},
+      {workload_text(R"({"type": "relu", "inputs": "later"})"), R"(no input or earlier layer has the name "later")"},
+      {workload_text(R"({"type": "relu", "name": "a"}, {"type": "relu", "name": "a"})"), "layers[0] has this name too"},
+      {workload_text(R"({"type": "relu"}, {"type": "tanh", "inputs": "input"})"), "layers[0]: nothing reads it"},
+      {workload_text(R"({"type": "embedding", "out": 3})"), "embedding needs ids"},
+      {workload_text(R"({"type": "reshape", "shape": [5, -1]})"), "[2, 4, 4] does not fill [5, -1]"},
+      {workload_text(R"({"type": "transpose", "axes": [0, 0, 1]})"), "each of 0 to 2 once"},
+      {workload_text(R"({"type": "softmax", "axis": 3})"), "has the axes 0 to 2"},
+      {workload_text(R"({"type": "attention", "heads": 2})"), "attention needs [positions, 3 × width]"},
+      {workload_text(R"({"type": "parameter", "shape": [3], "name": "p"}, {"type": "add", "inputs": ["input", "p"]})"), "do not fit together"},
+      {workload_text(R"({"type": "fc", "out": 3, "name": "a"}, {"type": "fc", "out": 3, "weights": "a"})", "[4]"), "those of layer 1 are 3 × 4"},
+      {workload_text(R"({"type": "repeat", "times": 99, "body": [{"type": "repeat", "times": 99, "body": [{"type": "relu"}]}]})"), "limit of 4096 layers"},
       {workload_text(R"({"type": "relu"})", "[4]"), "nothing to train"},
       {workload_text(R"({"type": "batch_norm"})", "[4]", "1"), "raise the batch"},
       {workload_text(fc, "[16777216, 16777216, 16777216, 16777216]"), "over the limit of 2^40"},
@@ -72,7 +84,7 @@ TEST(Workload, RotatesImageSizesOnlyWhereTheWeightsAllow) {
   };
   EXPECT_EQ(shapes(R"({"type": "flatten"})").size(), 4);
   EXPECT_EQ(shapes(R"({"type": "flatten"})").back().batch, 17);
-  EXPECT_EQ(shapes(R"({"type": "global_avg_pool"})").back().input, (std::vector<int64_t>{2, 4, 4}));
+  EXPECT_EQ(shapes(R"({"type": "global_avg_pool"})").back().quarters, 2);
 }
 
 TEST(MemoryPlan, BuffersThatLiveTogetherNeverOverlap) {
@@ -133,7 +145,7 @@ class Idx : public ::testing::Test {
 
 TEST_F(Idx, TrainsAndCountsEachTestSampleOnce) {
   const Dataset dataset = read_idx_folder(folder_.path(), workload_);
-  const Model model = build_model(workload_, {{2, {2}}, {2, {2}, StepKind::test}}, dataset.counts(), 0);
+  const Model model = build_model(workload_, {{2}, {2, StepKind::test}}, dataset.counts(), 0);
   const auto backend = make_host_gpu();
   Trainer trainer(model, {.inspect = true}, *backend);
   trainer.start(&dataset);

@@ -58,7 +58,11 @@ cuda::Matrix matrix_of(cublasLtMatrixLayout_t layout, bool transposed) {
       {CUDA_R_32F, DataType::f32}, {CUDA_R_16BF, DataType::bf16}, {CUDA_R_16F, DataType::f16}};
   const auto type = types.find(choice(CUBLASLT_MATRIX_LAYOUT_TYPE));
   require(type != types.end(), "only fp32, bf16 and fp16 are simulated");
-  return {size(CUBLASLT_MATRIX_LAYOUT_ROWS), size(CUBLASLT_MATRIX_LAYOUT_COLS), type->second, transposed};
+  const cuda::Matrix matrix{size(CUBLASLT_MATRIX_LAYOUT_ROWS), size(CUBLASLT_MATRIX_LAYOUT_COLS), type->second, transposed,
+                            choice(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT)};
+  require(matrix.batch == 1 || size(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET) == matrix.rows * matrix.columns,
+          "only packed batches are simulated");
+  return matrix;
 }
 
 cuda::Gemm gemm_of(cublasLtHandle_t handle, cublasLtMatmulDesc_t matmul, cublasLtMatrixLayout_t a,
@@ -95,7 +99,7 @@ bool is_offered(const cuda::Gemm& gemm) {
 // The algorithms differ only in their number and workspace. The first needs some, so that the default path has one.
 size_t workspace_of(int algorithm) { return size_t{1024} * ((algorithm + 1) % kAlgorithms); }
 
-size_t bytes_of(const cuda::Matrix& matrix) { return matrix.rows * matrix.columns * size_of(matrix.type); }
+size_t bytes_of(const cuda::Matrix& matrix) { return matrix.batch * matrix.rows * matrix.columns * size_of(matrix.type); }
 
 void multiply(const cuda::Gemm& gemm, const cuda::Operands& operands, size_t workspace_bytes) {
   const auto [a, b, d, bias] = operands.data;
@@ -184,6 +188,11 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t matm
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDataType type, uint64_t rows,
                                           uint64_t columns, int64_t stride) {
   return PASS_ON(cublasLtMatrixLayoutCreate, layout, type, rows, columns, stride);
+}
+
+cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t layout, cublasLtMatrixLayoutAttribute_t name,
+                                                const void* value, size_t bytes) {
+  return PASS_ON(cublasLtMatrixLayoutSetAttribute, layout, name, value, bytes);
 }
 
 cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout) {

@@ -10,6 +10,25 @@
 namespace trainsoak::testing {
 namespace {
 
+struct HostWarp {
+  int scramble;
+
+  template <class Phase>
+  void each(Phase phase) const {
+    for (int lane = 0; lane < cuda::kWarpThreads; ++lane) phase(lane ^ scramble);
+  }
+
+  template <class Value, class Join>
+  [[nodiscard]] Pack<1> fold(Value value, Join join) const {
+    std::array<Pack<1>, cuda::kWarpThreads> totals;
+    each([&](int lane) { totals[lane] = value(lane); });
+    for (int apart = cuda::kWarpThreads / 2; apart > 0; apart /= 2) {
+      for (int lane = 0; lane < apart; ++lane) totals[lane] = join(totals[lane], totals[lane + apart]);
+    }
+    return totals[0];
+  }
+};
+
 struct HostBlock {
   int index;
   float* shared;
@@ -18,6 +37,12 @@ struct HostBlock {
   template <class Phase>
   void each(Phase phase) const {
     for (int thread = 0; thread < cuda::kBlockThreads; ++thread) phase(thread ^ scramble);
+  }
+
+  template <class Phase>
+  void each_warp(Phase phase) const {
+    for (int warp = 0; warp < cuda::kBlockThreads / cuda::kWarpThreads; ++warp)
+      phase(warp ^ (scramble / cuda::kWarpThreads), HostWarp{scramble % cuda::kWarpThreads});
   }
 
   static bool arrives_last(uint32_t& count, uint32_t of) {

@@ -5,7 +5,7 @@
 
 namespace trainsoak::testing {
 
-using AnyLayout = std::variant<cuda::CellLayout, cuda::StripLayout>;
+using AnyLayout = std::variant<cuda::CellLayout, cuda::StripLayout, cuda::WarpLayout>;
 
 // Runs the blocks of a launch, and their threads, in another order each time, so that a test of equal bits also tests
 // that the order does not matter.

@@ -68,6 +68,18 @@ void store(const Dense& dense, View view, const Placement& placement) {
   });
 }
 
+void multiply(const Gemm& gemm, View a, View b, View result, View bias) {
+  Dense d = load(a, placement_of(gemm.a), gemm.tf32) * load(b, placement_of(gemm.b), gemm.tf32);
+  if (gemm.epilogue == Epilogue::bias || gemm.epilogue == Epilogue::relu_bias)
+    d.colwise() += load(bias, placement_of(Matrix{gemm.d.rows, 1})).col(0);
+  // It turns NaN into 0, as cuBLASLt's is reported to.
+  if (gemm.epilogue == Epilogue::relu || gemm.epilogue == Epilogue::relu_bias)
+    d = d.unaryExpr([](float value) { return value > 0 ? value : 0.0F; });
+  store(d, result, placement_of(gemm.d));
+  if (gemm.epilogue == Epilogue::bias_gradient)
+    store(load(b, placement_of(gemm.b)).colwise().sum(), bias, placement_of(Matrix{1, gemm.d.columns}));
+}
+
 constexpr int64_t kPadding = -1;
 
 // The input pixel under each tap of each output pixel, with the taps running fastest.
@@ -123,23 +135,18 @@ bool is_consistent(const Gemm& gemm) {
     return m.transposed ? std::pair(m.columns, m.rows) : std::pair(m.rows, m.columns);
   };
   const auto [m, k] = sizes(gemm.a);
-  return m == gemm.d.rows && sizes(gemm.b) == std::pair(k, gemm.d.columns) && gemm.a.type == gemm.b.type &&
+  return m == gemm.d.rows && sizes(gemm.b) == std::pair(k, gemm.d.columns) && gemm.a.type == gemm.b.type && gemm.a.batch == gemm.d.batch && gemm.b.batch == gemm.d.batch &&
          (gemm.d.type == gemm.a.type || gemm.d.type == DataType::f32);
 }
 
 void run_on_host(const Gemm& gemm, const Operands& operands) {
-  const View b{operands.data[1], gemm.b.type};
-  const View bias{operands.data[3], gemm.d.type};
-  Dense d =
-      load({operands.data[0], gemm.a.type}, placement_of(gemm.a), gemm.tf32) * load(b, placement_of(gemm.b), gemm.tf32);
-  if (gemm.epilogue == Epilogue::bias || gemm.epilogue == Epilogue::relu_bias)
-    d.colwise() += load(bias, placement_of(Matrix{gemm.d.rows, 1})).col(0);
-  // It turns NaN into 0, as cuBLASLt's is reported to.
-  if (gemm.epilogue == Epilogue::relu || gemm.epilogue == Epilogue::relu_bias)
-    d = d.unaryExpr([](float value) { return value > 0 ? value : 0.0F; });
-  store(d, {operands.data[2], gemm.d.type}, placement_of(gemm.d));
-  if (gemm.epilogue == Epilogue::bias_gradient)
-    store(load(b, placement_of(gemm.b)).colwise().sum(), bias, placement_of(Matrix{1, gemm.d.columns}));
+  for (int64_t number = 0; number < gemm.d.batch; ++number) {
+    const auto view = [&](size_t operand, const Matrix& matrix) {
+      const int64_t bytes = matrix.rows * matrix.columns * size_of(matrix.type);
+      return View{static_cast<std::byte*>(operands.data.at(operand)) + number * bytes, matrix.type};
+    };
+    multiply(gemm, view(0, gemm.a), view(1, gemm.b), view(2, gemm.d), {operands.data[3], gemm.d.type});
+  }
 }
 
 void run_on_host(const Convolution& conv, const Operands& operands) {

@@ -12,6 +12,13 @@ std::string around(int channels, const std::string& layers) {
       layers);
 }
 
+// The same for sequences, which end in a class for each position.
+std::string along(int width, const std::string& layers) {
+  return std::format(R"({{"type": "fc", "out": {}, "name": "x"}}, {}, {{"type": "fc", "out": 3}})", width, layers);
+}
+
+std::string sequence(int positions) { return std::format(R"([{{"shape": [{}, 3], "sequence": true}}])", positions); }
+
 std::string repeated(const std::string& layers, int times) {
   std::string all = layers;
   for (int i = 1; i < times; ++i) all += ", " + layers;
@@ -21,19 +28,22 @@ std::string repeated(const std::string& layers, int times) {
 }  // namespace
 
 Workload LayerCase::workload() const {
-  return parse_workload(std::format(R"({{"name": "{}", "batch": {}, "input": {}, "optimizer": {}, "layers": [{}]}})",
-                                    name, batch, input, optimizer, layers),
-                        name + ".json");
+  return parse_workload(
+      std::format(R"({{"name": "{}", "batch": {}, "{}": {}, "optimizer": {}, "loss": {}, "layers": [{}]}})", name, batch,
+                  input.contains('{') ? "inputs" : "input", input, optimizer, loss.empty() ? "null" : '"' + loss + '"', layers),
+      name + ".json");
 }
 
 Model LayerCase::model() const {
   const Workload parsed = workload();
-  return build_model(parsed, {{parsed.batch, parsed.input}, {parsed.batch, parsed.input, StepKind::infer}}, {}, 7);
+  return build_model(parsed, {{parsed.batch}, {parsed.batch, StepKind::infer}}, {}, kSeedOfCases);
 }
 
 const std::vector<LayerCase>& layer_cases() {
   const std::string sgd = R"({"type": "sgd", "lr": 0.05})";
   const std::string momentum = R"({"type": "sgd", "lr": 0.05, "momentum": 0.9})";
+  const std::string adam = R"({"type": "adam", "lr": 0.01, "weight_decay": 0.1})";
+  const std::string classes = "cross_entropy";
   static const std::vector<LayerCase> cases{
       {"fc_odd", 5, "[13]", R"({"type": "fc", "out": 37}, {"type": "relu"}, {"type": "fc", "out": 7})"},
       {"fc_aligned", 16, "[64]", R"({"type": "fc", "out": 48}, {"type": "gelu"}, {"type": "fc", "out": 8})", sgd},
@@ -96,6 +106,51 @@ const std::vector<LayerCase>& layer_cases() {
       {"residual_nested", 4, "[7]", R"({"type": "fc", "out": 9},
         {"type": "residual", "body": [{"type": "residual", "body": [{"type": "relu"}, {"type": "fc", "out": 9}]}]},
         {"type": "relu"}, {"type": "residual", "body": []}, {"type": "gelu"}, {"type": "fc", "out": 3})"},
+      {"smooth_activations", 3, "[5]", R"({"type": "fc", "out": 21}, {"type": "silu"}, {"type": "tanh"},
+        {"type": "scale", "factor": 9, "offset": -1}, {"type": "gelu", "approximate": true}, {"type": "sigmoid"}, {"type": "fc", "out": 3})", adam},
+      {"binary_loss", 5, "[6]", R"({"type": "fc", "out": 1})", adam, "binary_cross_entropy"},
+      {"binary_loss_of_pixels", 2, "[2, 19, 15]", R"({"type": "conv", "out": 2, "kernel": 1})", sgd, "binary_cross_entropy"},
+      {"squared_error", 3, sequence(5), R"({"type": "fc", "out": 7})", sgd, "mean_squared_error"},
+      {"classes_of_pixels", 2, "[2, 37, 29]", R"({"type": "conv", "out": 5, "kernel": 1})", sgd, classes},
+      {"conv_transpose", 2, "[2, 4, 3]", around(6, R"({"type": "conv_transpose", "out": 8, "kernel": 2, "stride": 2}, {"type": "relu"})")},
+      {"conv_transpose_odd", 3, "[1, 5]", R"({"type": "conv_transpose", "out": 4, "kernel": 1},
+        {"type": "conv_transpose", "out": 6, "kernel": 3, "stride": 3, "padding": 1, "output_padding": 2, "dilation": 2, "groups": 2, "bias": false})", sgd, classes},
+      {"avg_pool", 2, "[2, 7, 6]", around(12, R"({"type": "avg_pool", "kernel": [3, 2], "stride": [2, 3], "padding": 1})")},
+      {"skip_connection", 2, "[2, 4, 6]", around(8, R"({"type": "relu", "name": "skip"}, {"type": "max_pool", "kernel": 2},
+        {"type": "conv", "out": 5, "kernel": 1}, {"type": "upsample", "name": "up"}, {"type": "concat", "inputs": ["skip", "up", "input"]})")},
+      {"upsample3d", 2, "[1, 2, 3, 2]", around(4, R"({"type": "upsample", "factor": [2, 3, 2]})")},
+      {"squeeze_and_excite", 3, "[2, 9, 8]", around(8, R"({"type": "silu", "name": "x"}, {"type": "global_avg_pool"}, {"type": "fc", "out": 8},
+        {"type": "sigmoid"}, {"type": "reshape", "shape": [-1, 1, 1], "name": "gate"}, {"type": "multiply", "inputs": ["x", "gate"]})")},
+      {"patches", 2, "[2, 6, 4]", R"({"type": "conv", "out": 8, "kernel": 2, "stride": 2}, {"type": "reshape", "shape": [8, 6]},
+        {"type": "transpose", "axes": [1, 0], "name": "patches"}, {"type": "parameter", "shape": [1, 8], "name": "token"},
+        {"type": "concat", "inputs": ["token", "patches"]}, {"type": "layer_norm"}, {"type": "mean"}, {"type": "fc", "out": 3})"},
+      {"transposes", 2, sequence(6), along(12, R"({"type": "reshape", "shape": [2, 3, 3, 4]}, {"type": "transpose", "axes": [2, 0, 3, 1]},
+        {"type": "reshape", "shape": [12, 6]}, {"type": "fc", "out": 5}, {"type": "transpose", "axes": [1, 0]})"), sgd, classes},
+      {"gated_halves", 3, sequence(4), along(16, R"({"type": "split", "axis": -1, "size": 8}, {"type": "silu", "name": "gate"},
+        {"type": "split", "axis": 1, "start": -8, "size": 8, "inputs": "x", "name": "rest"}, {"type": "multiply", "inputs": ["gate", "rest"]})"), sgd, classes},
+      {"broadcasts", 70, sequence(3), along(8, R"({"type": "parameter", "shape": [8], "mean": 1, "name": "gain"},
+        {"type": "multiply", "inputs": ["gain", "x"], "name": "y"}, {"type": "add", "inputs": ["y", "gain"], "name": "z"},
+        {"type": "sum", "axis": -1}, {"type": "reshape", "shape": [3, 1], "name": "total"}, {"type": "add", "inputs": ["total", "z"], "name": "w"},
+        {"type": "parameter", "shape": [3, 8], "trains": false, "name": "fixed"}, {"type": "add", "inputs": ["w", "fixed"]})"), adam, classes},
+      {"long_rows", 2, sequence(2), along(1100, R"({"type": "rms_norm"}, {"type": "softmax"}, {"type": "scale", "factor": 100})"), sgd, classes},
+      {"row_norms", 3, sequence(190), along(13, R"({"type": "layer_norm"}, {"type": "rms_norm", "epsilon": 0.01}, {"type": "layer_norm", "bias": false})"), sgd, classes},
+      {"softmax_across", 2, sequence(5), along(7, R"({"type": "softmax", "axis": 0})"), sgd, classes},
+      {"dropout", 3, sequence(50), along(9, R"({"type": "dropout", "p": 0.3})"), sgd, classes},
+      {"matmuls", 2, sequence(5), along(6, R"({"type": "transpose", "axes": [1, 0], "name": "t"}, {"type": "matmul", "inputs": ["x", "t"], "name": "square"},
+        {"type": "matmul", "inputs": ["t", "square"], "name": "y"}, {"type": "matmul", "inputs": ["y", "x"]},
+        {"type": "gather", "axis": 1, "indices": [4, 0, -2, 1]})"), adam, classes},
+      {"causal_attention", 2, sequence(19), along(48, R"({"type": "attention", "heads": 2, "causal": true})"), adam, classes},
+      {"attention_with_dropout", 2, sequence(8), along(9, R"({"type": "attention", "heads": 3, "dropout": 0.25})"), sgd, classes},
+      {"cross_attention", 3, R"([{"shape": [5, 3], "sequence": true}, {"name": "memory", "shape": [7, 6], "sequence": true}])",
+       along(6, R"({"type": "fc", "out": 6, "inputs": "memory", "name": "keys"},
+        {"type": "attention", "heads": 2, "scale": 2, "inputs": ["x", "keys", "memory"]})"), sgd, classes},
+      {"tied_embedding", 3, R"([{"shape": [9], "vocabulary": 70}])", R"({"type": "embedding", "out": 8, "deviation": 0.3, "name": "words"},
+        {"type": "fc", "out": 8, "name": "block"}, {"type": "tanh"}, {"type": "fc", "out": 8, "weights": "block"},
+        {"type": "fc", "out": 70, "weights": "words"})", adam, classes},
+      {"tied_convolution", 2, "[2, 5, 5]", around(4, R"({"type": "conv", "out": 4, "kernel": 3, "name": "first"},
+        {"type": "conv", "out": 4, "kernel": 3, "weights": "first"})")},
+      {"bags_of_ids", 6, R"([{"name": "ids", "shape": [2, 4], "vocabulary": 5}])", R"({"type": "split", "start": 1, "size": 1},
+        {"type": "flatten"}, {"type": "embedding", "out": 7}, {"type": "sum"}, {"type": "fc", "out": 2})", momentum},
   };
   return cases;
 }

@@ -48,7 +48,7 @@ CaseSpec common_spec(const std::string& name, const Selection& selection, const 
   workload.batch = group.batch.value_or(workload.batch);
   const bool trains =
       std::ranges::any_of(group.scenarios, [](Scenario scenario) { return scenario != Scenario::infer; });
-  build_model(workload, {{workload.batch, workload.input, trains ? StepKind::train : StepKind::infer}}, {}, 0);
+  build_model(workload, {{workload.batch, trains ? StepKind::train : StepKind::infer}}, {}, 0);
   CaseSpec spec{.name = workload.name,
                 .content = hash_text(canonical_form(workload)),
                 .job = selection.job,

@@ -28,7 +28,7 @@ std::vector<std::string> chosen_shapes(const LayerRequest& request, std::vector<
     layers = troubled_shapes();
   }
   for (const std::string& name : workloads) {
-    Workload workload = load_workload(name);
+    Workload workload = load_workload(name, request.selection.import);
     workload.batch = request.selection.batch.value_or(workload.batch);
     for (const auto& numbered : distinct_layers(workload)) layers.push_back(numbered.second);
   }

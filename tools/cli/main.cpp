@@ -184,6 +184,10 @@ void add_layer_commands(Invocation& call) {
       .supervision(limits, request.selection)
       .output()
       .gives([&] { return verify(request, limits, call.progress); });
+  Command(call, "import", "Print an ONNX model as a workload file")
+      .arguments("MODEL", "A file that ends in .onnx", request.selection.names, 1, 1)
+      .import_options(request.selection.import)
+      .runs([&] { return Output::deliver(imported_text(request.selection.names.front(), request.selection.import)); });
   auto& planned = call.make<PlanRequest>();
   Command(call, "plan", "Predict cuDNN's engines and the device memory, with no GPU")
       .arguments("WORKLOAD", "(all built-in ones)", planned.selection.names)

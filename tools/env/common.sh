@@ -34,7 +34,8 @@ use_build_environment() {
     exit 2
   fi
   build_prefix=$(environment build) || exit
-  export PATH=$build_prefix/bin:$PATH CMAKE_PREFIX_PATH=$build_prefix CXX=$build_prefix/bin/x86_64-conda-linux-gnu-g++
+  onnx_prefix=$(environment onnx) || exit
+  export PATH=$build_prefix/bin:$PATH CMAKE_PREFIX_PATH=$build_prefix:$onnx_prefix CXX=$build_prefix/bin/x86_64-conda-linux-gnu-g++
   export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root
 }
 

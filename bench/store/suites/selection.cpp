@@ -44,7 +44,7 @@ std::string hash_of(const Dataset& dataset) {
 
 // All that the cases of one workload have in common.
 CaseSpec common_spec(const std::string& name, const Selection& selection, const Group& group) {
-  Workload workload = load_workload(name);
+  Workload workload = load_workload(name, selection.import);
   workload.batch = group.batch.value_or(workload.batch);
   const bool trains =
       std::ranges::any_of(group.scenarios, [](Scenario scenario) { return scenario != Scenario::infer; });
@@ -85,7 +85,17 @@ void add_once(const CaseSpec& spec, const std::string& backend, std::vector<Case
 
 }  // namespace
 
-Workload load_workload(const std::string& name) { return parse_workload(text_named(name), name); }
+Workload load_workload(const std::string& name, const ImportOptions& options) {
+  if (options.loss && !is_onnx(name)) throw InputError("--loss is for ONNX models; {} has its own", name);
+  return parse_workload(text_named(name, options), name);
+}
+
+const std::string& imported_text(const std::string& name, const ImportOptions& options) {
+  if (!is_onnx(name)) throw InputError("{}: import takes a file whose name ends in .onnx", name);
+  const Workload workload = load_workload(name, options);
+  build_model(workload, {{workload.batch, StepKind::infer}}, {}, 0);
+  return text_named(name, options);
+}
 
 std::optional<std::string> whole_suite(const Selection& selection) {
   const bool is_narrowed = !selection.precisions.empty() || !selection.scenarios.empty() ||

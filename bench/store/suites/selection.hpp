@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bench/records/case_spec.hpp"
-#include "layers/workload.hpp"
+#include "bench/store/suites/onnx.hpp"
 
 namespace trainsoak {
 
@@ -19,10 +19,13 @@ struct Selection {
   Job job{};                          // every case starts from this one
   std::vector<std::string> faults{};  // as --inject takes them
   int stacks = 1;
+  ImportOptions import{};
 };
 
 // A built-in name or a file.
-Workload load_workload(const std::string& name);
+Workload load_workload(const std::string& name, const ImportOptions& options);
+// As a workload file, once it is seen to build.
+const std::string& imported_text(const std::string& name, const ImportOptions& options);
 
 // The name of the one suite that is to run, unless options change which cases it has.
 std::optional<std::string> whole_suite(const Selection& selection);

@@ -117,18 +117,19 @@ std::string stack_from(const fs::path& folder, const std::string& argument) {
 
 }  // namespace
 
-const std::string& text_named(const std::string& name) {
+const std::string& text_named(const std::string& name, const ImportOptions& options) {
   if (const std::string* const text = built_in(name)) return *text;
   if (name.find_first_of("./") == std::string::npos && !fs::exists(name))
     throw InputError("{:?} is not a file, a suite ({}) or a workload ({}, {})", name,
                      join(std::views::keys(built_in_suites), ", "), join(std::views::keys(built_in_workloads), ", "),
                      join(std::views::keys(large_workloads), ", "));
   static std::map<std::string, std::string> texts;
-  if (!texts.contains(name)) texts.emplace(name, read_file(name, kLargestWorkloadMebibytes));
+  if (!texts.contains(name)) texts.emplace(name, is_onnx(name) ? import_onnx(name, options) : read_file(name, kLargestWorkloadMebibytes));
   return texts[name];
 }
 
 std::optional<Suite> load_suite(const std::string& name) {
+  if (is_onnx(name)) return std::nullopt;
   const JsonField root = JsonField::parse(text_named(name), name);
   const std::optional<JsonField> groups = root.find("groups");
   if (!groups && !root.find("workloads")) return std::nullopt;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/records/protocol.hpp"
+#include "bench/store/suites/onnx.hpp"
 
 namespace trainsoak {
 
@@ -27,7 +28,7 @@ struct Suite {
 };
 
 // The text of a built-in suite or workload, or of a file. A file is read only once, since it may be a pipe.
-const std::string& text_named(const std::string& name);
+const std::string& text_named(const std::string& name, const ImportOptions& options = {});
 
 // Empty if the name is a workload's. Throws InputError.
 std::optional<Suite> load_suite(const std::string& name);

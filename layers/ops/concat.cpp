@@ -5,7 +5,7 @@
 namespace trainsoak {
 namespace {
 
-Value concat(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
+Value concat(ForwardBuilder& net, const Layer& /*layer*/, Inputs inputs) {
   const auto first_batched = std::ranges::find(inputs, true, &Value::is_batched);
   Value y = first_batched != inputs.end() ? *first_batched : inputs[0];
   const int axis = net.axis("axis", y);

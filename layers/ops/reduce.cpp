@@ -6,7 +6,7 @@ namespace trainsoak {
 namespace {
 
 template <bool IsMean>
-Value reduce(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
+Value reduce(ForwardBuilder& net, const Layer& /*layer*/, Inputs inputs) {
   const Value& x = inputs[0];
   const int axis = net.axis("axis", x);
   Value y = x;

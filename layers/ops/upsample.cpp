@@ -5,7 +5,7 @@
 namespace trainsoak {
 namespace {
 
-Value upsample(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
+Value upsample(ForwardBuilder& net, const Layer& /*layer*/, Inputs inputs) {
   const Value x = net.as_image(inputs[0]);
   const Shape factors = net.per_axis("factor", x);
   Value y = x;

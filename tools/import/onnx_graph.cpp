@@ -180,7 +180,7 @@ bool Graph::infer(const Node& node) {
   if (schema == nullptr) return false;
   try {
     schema->Verify(node);
-    onnx::shape_inference::InferShapes(alone, onnx::OpSchemaRegistry::Instance(), {false, 1});
+    onnx::shape_inference::InferShapes(alone, onnx::OpSchemaRegistry::Instance(), onnx::ShapeInferenceOptions(false, 1));
   } catch (const std::exception& error) {
     throw InputError("the sizes do not fit at node {:?}; check --dim, or export it again. {:.300}", node.name(), error.what());
   }

@@ -21,14 +21,21 @@ foreach(width 4 8 16)
 endforeach()
 target_link_libraries(trainsoak_cpu PUBLIC trainsoak_kernels PRIVATE DNNL::dnnl OpenMP::OpenMP_CXX)
 
-set(cuda_sources cuda/allocations.cpp cuda/autotune.cpp cuda/backend.cpp cuda/convolution.cpp cuda/descriptor.cpp
-                 cuda/gemm.cpp cuda/planning.cpp cuda/runtime.cpp cuda/streams.cpp cuda/target.cpp)
+add_library(trainsoak-driver MODULE cuda/described_driver.cpp)
+set_target_properties(trainsoak-driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${TRAINSOAK_LIBEXEC} SKIP_BUILD_RPATH ON)
+target_link_options(trainsoak-driver PRIVATE -nostdlib LINKER:-soname,libcuda.so.1)
+
+set(cuda_sources cuda/allocations.cpp cuda/attention.cpp cuda/autotune.cpp cuda/backend.cpp cuda/convolution.cpp
+                 cuda/descriptor.cpp cuda/engines.cpp cuda/gemm.cpp cuda/planning.cpp cuda/runtime.cpp
+                 cuda/streams.cpp cuda/target.cpp)
 foreach(major IN LISTS TRAINSOAK_CUDA_MAJORS)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/launch${major}.o)
   compile_cuda(${major} ${CMAKE_CURRENT_SOURCE_DIR}/cuda/launch.cu ${object})
   add_library(trainsoak_launch${major} STATIC ${object})
   set_target_properties(trainsoak_launch${major} PROPERTIES LINKER_LANGUAGE CXX)
   target_link_libraries(trainsoak_launch${major} PUBLIC trainsoak_kernels cuda${major}::libraries)
+  target_link_options(trainsoak_launch${major} INTERFACE LINKER:-rpath,${TRAINSOAK_LIBEXEC})
+  add_dependencies(trainsoak_launch${major} trainsoak-driver)
   add_library(trainsoak_cuda${major} STATIC ${cuda_sources})
   target_link_libraries(trainsoak_cuda${major} PUBLIC trainsoak_launch${major})
 endforeach()

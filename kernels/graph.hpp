@@ -65,6 +65,36 @@ struct BatchedProduct {
   [[nodiscard]] std::string description() const;
 };
 
+// Some columns of a tensor of [sample][position][column].
+struct Columns {
+  TensorId tensor = kNoTensor;
+  int64_t positions = 1;
+  int64_t stride = 1;
+  int64_t offset = 0;
+
+  [[nodiscard]] Columns in(TensorId other) const { return {other, positions, stride, offset}; }
+};
+
+// Scaled dot-product attention, whose heads lie side by side in the columns.
+struct AttentionShape {
+  std::array<Columns, 3> sides{};  // queries, keys and values
+  int64_t batch = 1;
+  int64_t heads = 1;
+  int64_t depth = 1;
+  bool is_causal = false;
+  double factor = 1;
+  TensorId output = kNoTensor;
+  TensorId statistics = kNoTensor;  // one for each query of each head, which a fused forward pass leaves
+};
+
+// Attention as one call of the library.
+struct FusedAttention : AttentionShape {
+  bool drops = false;
+  // These two make it the backward pass. The results lie as their sides do.
+  TensorId gradient = kNoTensor;
+  std::array<TensorId, 3> results{};
+};
+
 // Stands after the last use of the parameter in its step. A back end may put it off.
 struct Update {
   TensorId parameter = kNoTensor;

@@ -72,7 +72,8 @@ void BackwardBuilder::update(TensorId parameter) {
   for (const TensorId part : parts | std::views::drop(1)) {
     const TensorId sum = add_like(parameter, name + " gradient", Role::gradient);
     // As part of the update, it waits for weight gradients that run aside.
-    emit(Sweeps{{{.sizes = {graph_.elements(sum)}, .a = {gradient, {1}}, .b = {part, {1}}, .result = {sum, {1}}}}}, Pass::update);
+    emit(Sweeps{{{.sizes = {graph_.elements(sum)}, .a = {gradient, {1}}, .b = {part, {1}}, .result = {sum, {1}}}}},
+         Pass::update);
     gradient = sum;
   }
   const auto [known, is_new] = optimizer_state_.try_emplace(parameter, Update{.parameter = parameter});

@@ -10,8 +10,13 @@ namespace trainsoak {
 namespace {
 
 // Every layer has these, with such values where its kind lacks the key.
-constexpr std::array<std::pair<std::string_view, const char*>, 7> kFixedKeys{
-    {{"out", "0"}, {"bias", "true"}, {"kernel", "1"}, {"stride", "1"}, {"padding", "0"}, {"dilation", "1"}, {"groups", "1"}}};
+constexpr std::array<std::pair<std::string_view, const char*>, 7> kFixedKeys{{{"out", "0"},
+                                                                              {"bias", "true"},
+                                                                              {"kernel", "1"},
+                                                                              {"stride", "1"},
+                                                                              {"padding", "0"},
+                                                                              {"dilation", "1"},
+                                                                              {"groups", "1"}}};
 
 // std::format would write 0.0001 as 1e-04.
 std::string spelled(double number) {

@@ -24,7 +24,8 @@ ForwardBuilder::ForwardBuilder(const Workload& workload, DataCounts data, Model&
   graph_.layers.resize(workload.layer_count + 2);
   graph_.layers.front() = "input";
   graph_.layers.back() = "loss";
-  model.train_set = add_set("training", data.train > 0 ? data.train : kSyntheticBatches * workload.batch, data.train == 0);
+  model.train_set =
+      add_set("training", data.train > 0 ? data.train : kSyntheticBatches * workload.batch, data.train == 0);
   if (data.test > 0) model.test_set = add_set("test", data.test, false);
 }
 
@@ -71,11 +72,12 @@ Step ForwardBuilder::build(const StepShape& shape) {
 }
 
 void ForwardBuilder::add_loads(const StoredSet& set, TensorId labels, bool shuffles) {
-  const Sampler sampler{.seed = model_.seed,
-                        .stored = graph_.tensors[set.labels].shape.front(),
-                        .classes = model_.labels.classes,
-                        .label_noise = graph_.tensors[set.samples.front()].role == Role::pixels ? 0 : kSyntheticLabelNoise,
-                        .shuffles = shuffles};
+  const Sampler sampler{
+      .seed = model_.seed,
+      .stored = graph_.tensors[set.labels].shape.front(),
+      .classes = model_.labels.classes,
+      .label_noise = graph_.tensors[set.samples.front()].role == Role::pixels ? 0 : kSyntheticLabelNoise,
+      .shuffles = shuffles};
   std::vector<Loaded> inputs;
   for (Source source = -1; const TensorId stored : set.samples) inputs.push_back({stored, values_.at(source--).tensor});
   step_.operations.insert_range(step_.operations.begin(), load_batch(graph_, sampler, inputs, {set.labels, labels}));
@@ -146,7 +148,8 @@ TensorId ForwardBuilder::add_weights(const std::string& name, const Shape& shape
   const auto owner = static_cast<Source>(layer_->integer("weights"));
   const auto tied = lasting_.find({owner, name});
   // A bias is tied where both have one.
-  if (tied == lasting_.end() && (owner == 0 || name != "weights")) return add_lasting(name, shape, Role::parameter, initial);
+  if (tied == lasting_.end() && (owner == 0 || name != "weights"))
+    return add_lasting(name, shape, Role::parameter, initial);
   if (tied == lasting_.end()) fail("what \"weights\" names has none; name an fc, conv or embedding layer");
   if (graph_.tensors[tied->second].shape != shape) {
     fail(std::format("it needs {} of {}, and those of layer {} are {}", name, join(shape, " × "), owner,
@@ -166,8 +169,9 @@ Value ForwardBuilder::laid_out(Value x, const AxisOrder& order) {
 
 Value ForwardBuilder::as_image(const Value& x) {
   if (x.rank() < 2 || x.rank() > 4) {
-    fail(std::format("{} needs [channels, size, ...] and gets {}; put it before any fc or flatten, and give the input its sizes",
-                     layer_->kind->name, x.title()));
+    fail(std::format(
+        "{} needs [channels, size, ...] and gets {}; put it before any fc or flatten, and give the input its sizes",
+        layer_->kind->name, x.title()));
   }
   Value image = laid_out(x, channels_last(x.shape.size()));
   image.is_image = true;
@@ -177,7 +181,8 @@ Value ForwardBuilder::as_image(const Value& x) {
 int ForwardBuilder::axis(const char* key, const Value& x) const {
   const int64_t given = layer_->integer(key);
   if (given < -x.rank() || given >= x.rank())
-    fail(std::format("{} is {}, and {} has the axes 0 to {}; the batch is not counted", key, given, x.title(), x.rank() - 1));
+    fail(std::format("{} is {}, and {} has the axes 0 to {}; the batch is not counted", key, given, x.title(),
+                     x.rank() - 1));
   return static_cast<int>(given < 0 ? given + x.rank() : given);
 }
 
@@ -185,8 +190,8 @@ Shape ForwardBuilder::per_axis(const char* key, const Value& image) const {
   Shape values = layer_->integers(key);
   const size_t sizes = image.shape.size() - 1;
   if (values.size() != 1 && values.size() != sizes) {
-    fail(std::format("{} has {} numbers for an input of {}; give one, or one for each of its {} sizes", key, values.size(),
-                     image.title(), sizes));
+    fail(std::format("{} has {} numbers for an input of {}; give one, or one for each of its {} sizes", key,
+                     values.size(), image.title(), sizes));
   }
   values.resize(sizes, values.front());
   return values;

@@ -139,8 +139,11 @@ Dataset read_idx_folder(const fs::path& folder, const Workload& workload) {
   if (!fs::is_directory(folder))
     throw InputError(folder.string() + ": is not a folder; name the one with the IDX files");
   const Labelling labels = build_model(workload, {{workload.batch, StepKind::infer}}, {}, 0).labels;
-  if (workload.inputs.size() > 1 || workload.inputs.front().vocabulary > 0 || labels.loss != LossKind::cross_entropy || labels.count() > 1)
-    throw InputError("{}: an IDX set has one image and one class for each sample, which {} does not take; leave out --data", folder.string(), workload.name);
+  if (workload.inputs.size() > 1 || workload.inputs.front().vocabulary > 0 || labels.loss != LossKind::cross_entropy ||
+      labels.count() > 1)
+    throw InputError(
+        "{}: an IDX set has one image and one class for each sample, which {} does not take; leave out --data",
+        folder.string(), workload.name);
   const int64_t classes = labels.classes;
   return {read_set(folder, false, workload, classes), read_set(folder, true, workload, classes)};
 }

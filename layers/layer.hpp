@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <span>
@@ -32,7 +33,7 @@ struct Key {
 
   const char* name;
   Form form;
-  std::optional<double> usual{};    // without it or the next, the key must be given
+  std::optional<double> usual{};     // without it or the next, the key must be given
   const char* usually_as = nullptr;  // an earlier key
 };
 

@@ -20,7 +20,8 @@ Shape first_input(const Workload& workload, const StepShape& step) {
 
 Shape sample_shape(const Input& input, int quarters) {
   Shape shape = input.shape;
-  for (int64_t& size : std::span(shape).subspan(input.is_image ? 1 : shape.size())) size = divide_up(size * quarters, 4);
+  for (int64_t& size : std::span(shape).subspan(input.is_image ? 1 : shape.size()))
+    size = divide_up(size * quarters, 4);
   return shape;
 }
 
@@ -55,7 +56,8 @@ std::vector<StepShape> rotating_shapes(const Workload& workload, bool may_resize
   add_if_it_fits({divide_up(workload.batch * 3, 4)});
   add_if_it_fits({divide_up(workload.batch, 2)});
   add_if_it_fits({workload.batch / 4 | 1});  // short and odd, as the end of an epoch leaves it
-  for (int quarters = 3; may_resize && quarters >= 2; --quarters) add_if_it_fits({workload.batch, StepKind::train, quarters});
+  for (int quarters = 3; may_resize && quarters >= 2; --quarters)
+    add_if_it_fits({workload.batch, StepKind::train, quarters});
   return shapes;
 }
 

@@ -34,7 +34,8 @@ Model build_single_layer(const SingleLayer& layer, uint64_t seed, bool channels_
                        Product{Pass::data_gradient, shape, input_gradient, weights, kNoTensor, gradient},
                        Product{Pass::weight_gradient, shape, input, weight_gradient, bias_gradient, gradient}}) {
     pass.channels_first = channels_first;
-    graph.steps.push_back({.operations = {{0, pass.pass, Multiplying{pass}}}, .batch_size = shape.batch, .trains = false});
+    graph.steps.push_back(
+        {.operations = {{0, pass.pass, Multiplying{pass}}}, .batch_size = shape.batch, .trains = false});
   }
   return model;
 }

@@ -20,7 +20,9 @@ struct Sample {
   int64_t own_class = number % classes;
   uint64_t noise = key(3, number);
 
-  [[nodiscard]] uint64_t key(uint64_t purpose, int64_t of) const { return random_bits(model.seed ^ (0x5A5A0000 + purpose), of); }
+  [[nodiscard]] uint64_t key(uint64_t purpose, int64_t of) const {
+    return random_bits(model.seed ^ (0x5A5A0000 + purpose), of);
+  }
 
   [[nodiscard]] int64_t class_at(int64_t position) const {
     if (model.labels.positions == 1) return own_class;
@@ -31,7 +33,8 @@ struct Sample {
   [[nodiscard]] float label(int64_t element) const {
     const int64_t hidden = class_at(element / model.labels.width);
     const int64_t channel = element % model.labels.width;
-    return model.labels.classes > 0 ? static_cast<float>((hidden + channel) % classes) : random_signed(key(5, hidden), channel);
+    return model.labels.classes > 0 ? static_cast<float>((hidden + channel) % classes)
+                                    : random_signed(key(5, hidden), channel);
   }
 
   [[nodiscard]] float input(size_t which, int64_t element, int64_t elements) const {
@@ -60,7 +63,8 @@ void write_samples(const Model& model, TensorId tensor, const WritePiece& write,
     std::vector<float> piece(std::min(kPiece, total - first));
     for (int64_t done = 0; done < std::ssize(piece);) {
       const Sample sample{model, (first + done) / each};
-      for (int64_t i = (first + done) % each; i < each && done < std::ssize(piece); ++i) piece[done++] = element_of(sample, i, each);
+      for (int64_t i = (first + done) % each; i < each && done < std::ssize(piece); ++i)
+        piece[done++] = element_of(sample, i, each);
     }
     write(tensor, std::move(piece), first);
   }
@@ -74,7 +78,8 @@ void write_initial_values(const Model& model, const WritePiece& write) {
     const uint64_t key = random_bits(model.seed, number);
     std::vector<float> values = initial.values;
     values.resize(model.graph.elements(initial.tensor));
-    for (size_t i = initial.values.size(); i < values.size(); ++i) values[i] = initial.centre + initial.spread * random_signed(key, i);
+    for (size_t i = initial.values.size(); i < values.size(); ++i)
+      values[i] = initial.centre + initial.spread * random_signed(key, i);
     write(initial.tensor, std::move(values), 0);
   }
 }
@@ -82,7 +87,9 @@ void write_initial_values(const Model& model, const WritePiece& write) {
 void write_synthetic_set(const Model& model, const WritePiece& write) {
   for (size_t which = 0; which < model.train_set.samples.size(); ++which) {
     write_samples(model, model.train_set.samples[which], write,
-                  [&](const Sample& sample, int64_t element, int64_t elements) { return sample.input(which, element, elements); });
+                  [&](const Sample& sample, int64_t element, int64_t elements) {
+                    return sample.input(which, element, elements);
+                  });
   }
   if (model.train_set.labels == kNoTensor) return;
   write_samples(model, model.train_set.labels, write,

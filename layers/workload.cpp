@@ -12,7 +12,9 @@ namespace {
 
 constexpr const char* kRepeat = "repeat";
 
-std::vector<JsonField> one_or_list(const JsonField& field) { return field.is_list() ? field.items() : std::vector{field}; }
+std::vector<JsonField> one_or_list(const JsonField& field) {
+  return field.is_list() ? field.items() : std::vector{field};
+}
 
 std::vector<int64_t> read_integers(const JsonField& field, int64_t least, size_t most_items) {
   std::vector<int64_t> sizes;
@@ -39,7 +41,8 @@ class GraphReader {
     }
     workload_.readers[read_layers(root.at("layers"), "layers", -1, workload_.layers)].push_back(nullptr);
     for (const auto& [source, field] : origins_) {
-      if (!workload_.readers.contains(source)) field.fail("nothing reads it; name it among a later layer's inputs, or remove it");
+      if (!workload_.readers.contains(source))
+        field.fail("nothing reads it; name it among a later layer's inputs, or remove it");
     }
   }
 
@@ -53,7 +56,8 @@ class GraphReader {
       if (const auto vocabulary = field.find("vocabulary")) input.vocabulary = vocabulary->integer(1, kLargestSize);
       const bool is_sequence = field.find("sequence").transform(&JsonField::flag).value_or(false);
       input.is_image = input.shape.size() > 1 && input.vocabulary == 0 && !is_sequence;
-      note(field, -static_cast<Source>(workload_.inputs.size()), std::format("inputs[{}]", workload_.inputs.size() - 1));
+      note(field, -static_cast<Source>(workload_.inputs.size()),
+           std::format("inputs[{}]", workload_.inputs.size() - 1));
     }
   }
 
@@ -69,13 +73,16 @@ class GraphReader {
 
   [[nodiscard]] Source named_by(const JsonField& field) const {
     const auto found = names_.find(field.text());
-    if (found == names_.end()) field.fail(std::format("no input or earlier layer has the name {:?}", field.text().substr(0, 60)));
+    if (found == names_.end())
+      field.fail(std::format("no input or earlier layer has the name {:?}", field.text().substr(0, 60)));
     return found->second.first;
   }
 
   [[nodiscard]] std::vector<double> read_numbers(const JsonField& field, Key::Form form) const {
     using enum Key::Form;
-    const auto integers = [&](int64_t least, size_t most) { return std::vector<double>(std::from_range, read_integers(field, least, most)); };
+    const auto integers = [&](int64_t least, size_t most) {
+      return std::vector<double>(std::from_range, read_integers(field, least, most));
+    };
     switch (form) {
       case size: return {static_cast<double>(field.integer(1, kLargestSize))};
       case index: return {static_cast<double>(field.integer(-kLargestSize, kLargestSize))};
@@ -97,8 +104,9 @@ class GraphReader {
       layer.inputs = {previous};
     }
     if (layer.inputs.size() < kind.fewest_inputs || layer.inputs.size() > kind.most_inputs) {
-      field.fail(std::format("{} takes {}{} inputs and has {}; list the names of earlier layers under \"inputs\"", kind.name,
-                             kind.fewest_inputs, kind.most_inputs > kind.fewest_inputs ? std::format(" to {}", kind.most_inputs) : "",
+      field.fail(std::format("{} takes {}{} inputs and has {}; list the names of earlier layers under \"inputs\"",
+                             kind.name, kind.fewest_inputs,
+                             kind.most_inputs > kind.fewest_inputs ? std::format(" to {}", kind.most_inputs) : "",
                              layer.inputs.size()));
     }
     layer.is_chained = layer.inputs == std::vector{previous};
@@ -114,7 +122,8 @@ class GraphReader {
     field.allow_only(allowed);
     read_sources(field, previous, layer);
     for (const Key& key : kind.keys) {
-      const std::optional<JsonField> given = key.usual || key.usually_as != nullptr ? field.find(key.name) : field.at(key.name);
+      const std::optional<JsonField> given =
+          key.usual || key.usually_as != nullptr ? field.find(key.name) : field.at(key.name);
       if (key.form == Key::Form::layers) {
         std::vector<Layer>& list = layer.lists[key.name];
         const Source start = layer.inputs.front();

@@ -79,7 +79,8 @@ Listing list_built_ins() {
     int64_t parameters = 0;
     for (const Tensor& tensor : graph.tensors) parameters += tensor.role == Role::parameter ? tensor.elements() : 0;
     const size_t others = workload.inputs.size() - 1;
-    const std::string input = join(workload.inputs.front().shape, "×") + (others > 0 ? std::format(" and {} more", others) : "");
+    const std::string input =
+        join(workload.inputs.front().shape, "×") + (others > 0 ? std::format(" and {} more", others) : "");
     rows.push_back({name, std::to_string(workload.batch), input, std::to_string(workload.layer_count),
                     std::to_string(parameters), format_number(graph.steps.front().flops() / 1e9)});
   }

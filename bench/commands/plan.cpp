@@ -45,13 +45,14 @@ void count_engine_changes(const Case& base, Case& now) {
   int64_t changed = 0;
   for (size_t i = 0; i < now.layers.size(); ++i) {
     const LayerRecord& pass = now.layers[i];
-    if (!pass.shape || pass.implementation.empty() || parse_shape(*pass.shape).shape.is_fully_connected()) continue;
+    const bool is_product = pass.shape && parse_shape(*pass.shape).shape.is_fully_connected();
+    if (is_product || pass.implementation.empty()) continue;
     ++passes;
     changed += pass.implementation == base.layers[i].implementation ? 0 : 1;
   }
   if (changed > 0)
     put_check(now, {"engines", Outcome::pass(AnyFault(), Cause::changed),
-                    std::format("{} of {} convolution passes get another engine or other knobs", changed, passes)});
+                    std::format("{} of {} passes get another engine or other knobs", changed, passes)});
 }
 
 std::vector<Platform> find_planners(const PlanRequest& request, const std::string& profile, Result& result,
@@ -107,16 +108,7 @@ Result plan(const PlanRequest& request, Progress& progress) {
   if (request.store.baseline ||
       std::ranges::any_of(result.cases, [&](const Case& each) { return baseline.find(each) != nullptr; }))
     baseline.conclude(result);
-  const auto has_driver = [](const Case& each) {
-    return std::ranges::any_of(each.stack.files, [](const auto& file) { return file.first.starts_with("libcuda.so"); });
-  };
-  if (!result.cases.empty()) {
-    result.notes.push_back(
-        {Verdict::skipped,
-         std::string(kCaveat) + (std::ranges::all_of(result.cases, has_driver)
-                                     ? ""
-                                     : ". With no driver here, that includes all engines compiled at run time")});
-  }
+  if (!result.cases.empty()) result.notes.push_back({Verdict::skipped, kCaveat});
   return result;
 }
 

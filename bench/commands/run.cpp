@@ -27,8 +27,7 @@ void refuse_if_too_big(const CaseSpec& spec, const Platform& platform) {
   if (!spec.was_named) return;
   const Workload workload = workload_of(spec.job);
   const StepKind kind = spec.job.scenario == Scenario::infer ? StepKind::infer : StepKind::train;
-  const double least =
-      least_bytes(build_model(workload, {{workload.batch, kind}}, {}, 0).graph, spec.job.precision);
+  const double least = least_bytes(build_model(workload, {{workload.batch, kind}}, {}, 0).graph, spec.job.precision);
   const auto memory = static_cast<double>(platform.description.memory_bytes);
   if (least <= memory) return;
   throw InputError("{}: its plan needs at least {} of memory, and {} has {}; lower the batch or the layers' sizes",

@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "bench/base/hash.hpp"
+#include "kernels/geometry.hpp"
 #include "kernels/text.hpp"
 
 namespace trainsoak {

@@ -8,6 +8,7 @@
 
 #include "kernels/text.hpp"
 #include "layers/input.hpp"
+#include "layers/layer.hpp"
 
 namespace trainsoak {
 namespace {

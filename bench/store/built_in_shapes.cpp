@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "bench/store/shapes.hpp"
+#include "kernels/sampler.hpp"
 
 namespace trainsoak {
 

@@ -13,7 +13,8 @@ Table<LayerRecord> describe_layers(const Program& program, const std::vector<dou
   std::map<int, std::string> shapes;
   for (const Operation& operation : graph.steps.front().operations) {
     // `layers` can run neither a batched product nor a transposed convolution.
-    if (const auto* const product = operation.as<Product>(); product != nullptr && product->pass == Pass::forward && operation.pass == Pass::forward)
+    if (const auto* const product = operation.as<Product>();
+        product != nullptr && product->pass == Pass::forward && operation.pass == Pass::forward)
       shapes.try_emplace(operation.layer, shape_text({product->shape, product->bias != kNoTensor, product->relu}));
   }
   std::map<std::pair<int, Pass>, LayerRecord> merged;

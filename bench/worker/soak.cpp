@@ -34,8 +34,7 @@ void require_room(const Trainer& trainer, Backend& backend) {
 Soak::Soak(const Job& job, Backend& backend)
     : job_(job), backend_(backend), faults_(job.faults, backend), workload_(workload_of(job)) {
   if (job.data) dataset_ = read_idx_folder(*job.data, workload_);
-  std::vector<StepShape> shapes{
-      {workload_.batch, job.scenario == Scenario::infer ? StepKind::infer : StepKind::train}};
+  std::vector<StepShape> shapes{{workload_.batch, job.scenario == Scenario::infer ? StepKind::infer : StepKind::train}};
   if (job.scenario == Scenario::reshape) shapes = rotating_shapes(workload_, !dataset_);
   rotation_ = static_cast<int>(shapes.size());
   if (dataset_) shapes.push_back({workload_.batch, StepKind::test});

@@ -41,7 +41,9 @@ class CpuTarget final : public HostTarget {
  public:
   explicit CpuTarget(const CompileOptions& options) : products_(options) {}
 
-  WeightStorage store_weights(const Product& forward, bool are_shared) override { return products_.store_weights(forward, are_shared); }
+  WeightStorage store_weights(const Product& forward, bool are_shared) override {
+    return products_.store_weights(forward, are_shared);
+  }
   void lower(const Product& product, Lowering& lowering) override { products_.lower(product, lowering); }
   void lower(const BatchedProduct& product, Lowering& lowering) override { products_.lower(product, lowering); }
   // A gradient is applied while it is still in cache, and its memory serves the next one.

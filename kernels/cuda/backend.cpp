@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "kernels/cuda/allocations.hpp"
-#include "kernels/cuda/convolution.hpp"
+#include "kernels/cuda/engines.hpp"
 #include "kernels/cuda/gemm.hpp"
 #include "kernels/cuda/launch.hpp"
 #include "kernels/cuda/target.hpp"

@@ -5,9 +5,9 @@
 // What one block of GPU threads does, written as phases so that the host can run it too. A Block has:
 //   index, and `shared`: kSharedFloats of memory;
 //   each(phase), which calls phase(thread) for every thread, and in a reduction then waits for them all;
-//   each_warp(phase), which calls phase(number, warp). A warp has each(phase) for its lanes, and fold(value, join), which
-//   joins value(lane) of the lanes 16 apart, then 8 apart and so on;
-//   arrives_last(count, of), which is true for the last of so many blocks. That one sees what the others stored.
+//   each_warp(phase), which calls phase(number, warp). A warp has each(phase) for its lanes, and fold(value, join),
+//   which joins value(lane) of the lanes 16 apart, then 8 apart and so on; arrives_last(count, of), which is true for
+//   the last of so many blocks. That one sees what the others stored.
 namespace trainsoak::cuda {
 
 template <class Use>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "kernels/cuda/runtime.hpp"
 #include "kernels/errors.hpp"
@@ -34,9 +35,10 @@ Descriptor::Descriptor(cudnnBackendDescriptorType_t type) : shared_(std::make_sh
 
 cudnnBackendDescriptor_t Descriptor::get() const { return shared_->descriptor.get(); }
 
-Descriptor& Descriptor::set(cudnnBackendAttributeName_t name, const Descriptor& part) {
-  shared_->parts.push_back(part);
-  return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, part.get());
+Descriptor& Descriptor::set(cudnnBackendAttributeName_t name, const std::vector<Descriptor>& parts) {
+  shared_->parts.append_range(parts);
+  const std::vector handles(std::from_range, std::views::transform(parts, &Descriptor::get));
+  return set_array(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, std::ssize(handles), static_cast<const void*>(handles.data()));
 }
 
 Descriptor& Descriptor::set_array(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, int64_t count,

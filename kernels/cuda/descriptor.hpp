@@ -23,7 +23,8 @@ class Descriptor {
   Descriptor& set(cudnnBackendAttributeName_t name, const std::vector<int64_t>& values) {
     return set_array(name, CUDNN_TYPE_INT64, std::ssize(values), values.data());
   }
-  Descriptor& set(cudnnBackendAttributeName_t name, const Descriptor& part);
+  Descriptor& set(cudnnBackendAttributeName_t name, const Descriptor& part) { return set(name, std::vector{part}); }
+  Descriptor& set(cudnnBackendAttributeName_t name, const std::vector<Descriptor>& parts);
   Descriptor& set_array(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, int64_t count,
                         const void* values);
 

@@ -136,7 +136,7 @@ std::vector<Plan> Gemms::candidates(const Gemm& gemm, int most) const {
       return [this, gemm, result, operands, bound = std::make_shared<Descriptors>(gemm, operands.data[3])] {
         const float one = 1;
         const float zero = 0;
-        const auto [a, b, d, bias] = operands.data;
+        const auto [a, b, d] = std::tie(operands.data[0], operands.data[1], operands.data[2]);
         check(cublasLtMatmul(handle_.get(), bound->matmul.get(), &one, a, bound->a.get(), b, bound->b.get(), &zero, d,
                              bound->d.get(), d, bound->d.get(), &result.algo, operands.workspace, result.workspaceSize,
                              streams_->current()),

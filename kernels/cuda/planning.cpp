@@ -1,5 +1,7 @@
+#include <dlfcn.h>
+
 #include "kernels/cuda/backend.hpp"
-#include "kernels/cuda/convolution.hpp"
+#include "kernels/cuda/engines.hpp"
 #include "kernels/cuda/h100_profile.hpp"
 #include "kernels/cuda/products.hpp"
 #include "kernels/errors.hpp"
@@ -11,16 +13,13 @@ namespace {
 class PlanningTarget final : public PlannedTarget<HostTarget> {
  public:
   PlanningTarget(const std::string& profile, const CompileOptions& options)
-      : PlannedTarget(options.precision), convolutions_(profile, options.deterministic) {}
+      : PlannedTarget(options), engines_(profile, options.deterministic) {}
 
   // cuBLASLt answers nothing without a GPU.
   std::vector<Plan> plans(const Gemm& /*gemm*/) override { return {{"cuBLASLt, not asked", 0, {}}}; }
 
-  std::vector<Plan> plans(const Convolution& convolution) override {
-    const auto [known, is_new] = plans_.try_emplace(convolution.description);
-    if (is_new) known->second = convolutions_.candidates(convolution, 1);
-    return known->second;
-  }
+  std::vector<Plan> plans(const Convolution& convolution) override { return engines_.plans(convolution); }
+  std::vector<Plan> plans(const Attention& attention) override { return engines_.plans(attention); }
 
   void attach_thread() override { cannot_run(); }
   void enqueue(const Kernel& /*kernel*/) override { cannot_run(); }
@@ -28,15 +27,16 @@ class PlanningTarget final : public PlannedTarget<HostTarget> {
  private:
   static void cannot_run() { throw Unsupported("a described GPU runs nothing"); }
 
-  Convolutions convolutions_;
-  std::map<std::string, std::vector<Plan>> plans_;
+  Engines engines_;
 };
 
 class PlanningBackend final : public Backend {
  public:
   explicit PlanningBackend(const std::string& profile) : profile_(profile == "h100" ? kH100Profile : profile) {
+    // cuDNN then finds this under the driver's name, whatever driver the machine has.
+    if (dlopen("libtrainsoak-driver.so", RTLD_NOW) == nullptr) throw DeviceError(dlerror());
     try {
-      const Convolutions trial(profile_, false);
+      const Engines trial(profile_, false);
     } catch (const DeviceError& error) {
       throw Unsupported(
           std::string("its cuDNN does not take the GPU's profile; save one with this cuDNN or a later one (") +

@@ -1,5 +1,7 @@
 #include "kernels/cuda/products.hpp"
 
+#include <ranges>
+
 #include "kernels/errors.hpp"
 #include "kernels/text.hpp"
 
@@ -11,15 +13,19 @@ std::string describe(const Product& product, Precision precision) {
                      name_of(precision), product.channels_first ? ", NCHW" : "");
 }
 
-void emit(const Plan& plan, std::array<BufferId, 4> buffers, Lowering& lowering) {
+// `offsets` are in elements, and may be left out.
+void emit(const Plan& plan, const std::vector<BufferId>& buffers, Lowering& lowering,
+          std::vector<int64_t> offsets = {}) {
+  offsets.resize(buffers.size());
+  std::vector<BufferId> used = buffers;
   const BufferId workspace =
-      plan.workspace_bytes > 0 ? lowering.add_buffer(plan.workspace_bytes, DataType::u8) : kNoBuffer;
-  lowering.emit_library(plan.name, plan.workspace_bytes, {buffers[0], buffers[1], buffers[2], buffers[3], workspace},
-                        [=](const Addresses& at) {
-                          Operands operands{.workspace = at(workspace).data};
-                          for (size_t i = 0; i < buffers.size(); ++i) operands.data.at(i) = at(buffers.at(i)).data;
-                          return plan.bind(operands);
-                        });
+      used.emplace_back(plan.workspace_bytes > 0 ? lowering.add_buffer(plan.workspace_bytes, DataType::u8) : kNoBuffer);
+  lowering.emit_library(plan.name, plan.workspace_bytes, used, [=](const Addresses& at) {
+    Operands operands{.workspace = at(workspace).data};
+    for (const auto& [buffer, offset] : std::views::zip(buffers, offsets))
+      operands.data.push_back(at.as<std::byte>(buffer) + offset * size_of(at(buffer).type));
+    return plan.bind(operands);
+  });
 }
 
 // Does with our kernels what the library's call, which had `done` as its epilogue, left undone.
@@ -45,7 +51,7 @@ void finish(const Product& product, Epilogue done, Lowering& lowering) {
   });
 }
 
-Candidate candidate(const Plan& plan, std::array<BufferId, 4> buffers, const Product& product, Epilogue epilogue,
+Candidate candidate(const Plan& plan, const std::vector<BufferId>& buffers, const Product& product, Epilogue epilogue,
                     Lowering& lowering) {
   return {plan.name, [=, &product, &lowering] {
             emit(plan, buffers, lowering);
@@ -81,7 +87,7 @@ void lower_fully_connected(const Product& product, Precision precision, Planner&
   const Matrix y = matrix(shape.out_channels, shape.batch, product.output);
 
   Gemm gemm{transposed(w), x, y};
-  std::array buffers{weights, product.input, product.output, kNoBuffer};
+  std::vector buffers{weights, product.input, product.output, kNoBuffer};
   if (product.pass == Pass::data_gradient) {
     gemm = {w, y, x};
     buffers = {weights, product.output, product.input, kNoBuffer};
@@ -142,12 +148,33 @@ void lower_convolution(const Product& product, Precision precision, Planner& pla
       .type = activation_type(precision),
       .tensor_cores = precision != Precision::fp32,
       .description = describe(product, precision)};
-  const std::array buffers{product.input, lowering.working(product.weights), product.output, kNoBuffer};
+  const std::vector buffers{product.input, lowering.working(product.weights), product.output, kNoBuffer};
   std::vector<Candidate> candidates;
   for (const Plan& plan : planner.plans(convolution))
     candidates.push_back(candidate(plan, buffers, product, Epilogue::none, lowering));
   if (candidates.empty()) throw Unsupported("cuDNN has no engine for the " + convolution.description);
   planner.emit_best(convolution.description, candidates, lowering);
+}
+
+Attention record_of(const AttentionShape& shape, const CompileOptions& options, bool is_backward) {
+  const auto strided = [&](const Columns& side) {
+    return StridedTensor{{shape.batch, shape.heads, side.positions, shape.depth},
+                         {side.positions * side.stride, shape.depth, side.stride, 1}};
+  };
+  const auto& [q, k, v] = shape.sides;
+  return {.q = strided(q),
+          .k = strided(k),
+          .v = strided(v),
+          .o = strided({shape.output, q.positions, shape.heads * shape.depth}),
+          .factor = static_cast<float>(shape.factor),
+          .is_causal = shape.is_causal,
+          .is_backward = is_backward,
+          .is_deterministic = options.deterministic,
+          .type = activation_type(options.precision),
+          .description = std::format(
+              "{} pass of {}attention, batch {}, {} heads of {}, {} queries, {} keys, rows of {}, scale {}, in {}",
+              is_backward ? "backward" : "forward", shape.is_causal ? "causal " : "", shape.batch, shape.heads,
+              shape.depth, q.positions, k.positions, q.stride, shape.factor, name_of(options.precision))};
 }
 
 }  // namespace
@@ -174,17 +201,57 @@ void lower(const BatchedProduct& product, Precision precision, Planner& planner,
     return Matrix{rows, columns, lowering.buffer(buffer).type, transposed, product.batch};
   };
   const bool widens = lowering.buffer(product.result).type != lowering.buffer(product.a).type;
-  const Gemm gemm{.a = matrices(product.b, product.depth, product.columns, product.b_transposed),
-                  .b = matrices(product.a, product.rows, product.depth, product.a_transposed),
-                  .d = matrices(product.result, product.rows, product.columns, false),
-                  .tf32 = precision == Precision::tf32,
-                  .description = std::format("{} in {}{}", product.description(), name_of(precision), widens ? " to fp32" : "")};
-  const std::array buffers{product.b, product.a, product.result, kNoBuffer};
+  const Gemm gemm{
+      .a = matrices(product.b, product.depth, product.columns, product.b_transposed),
+      .b = matrices(product.a, product.rows, product.depth, product.a_transposed),
+      .d = matrices(product.result, product.rows, product.columns, false),
+      .tf32 = precision == Precision::tf32,
+      .description = std::format("{} in {}{}", product.description(), name_of(precision), widens ? " to fp32" : "")};
+  const std::vector buffers{product.b, product.a, product.result, kNoBuffer};
   std::vector<Candidate> candidates;
   for (const Plan& plan : planner.plans(gemm))
     candidates.emplace_back(plan.name, [=, &lowering] { emit(plan, buffers, lowering); });
   if (candidates.empty()) throw Unsupported("cuBLASLt has no algorithm for the " + gemm.description);
   planner.emit_best(gemm.description, candidates, lowering);
+}
+
+std::optional<std::string> try_to_fuse(const FusedAttention& attention, const CompileOptions& options, Planner& planner,
+                                       Lowering& lowering) {
+  const DataType type = activation_type(options.precision);
+  if (type == DataType::f32) return "cuDNN fuses attention in bf16 and fp16";
+  if (attention.drops) return "cuDNN's dropout cannot be checked";
+  // These two are documented limits, which the heuristics do not all check.
+  if (attention.depth % 8 != 0) return "cuDNN needs heads of a multiple of 8";
+  if (attention.sides[0].positions == 1 || attention.sides[1].positions == 1)
+    return "cuDNN needs more than one position";
+  const bool is_backward = attention.gradient != kNoTensor;
+  const Attention record = record_of(attention, options, is_backward);
+  const std::vector<Plan> plans = planner.plans(record);
+  // The backward pass reads the statistics that a fused forward pass leaves.
+  if (plans.empty() || (is_backward && planner.plans(record_of(attention, options, false)).empty()))
+    return "cuDNN has no engine";
+
+  std::vector<BufferId> buffers;
+  std::vector<int64_t> offsets;
+  const auto add = [&](BufferId buffer, int64_t offset = 0) {
+    buffers.push_back(buffer);
+    offsets.push_back(offset);
+  };
+  for (const Columns& side : attention.sides) add(side.tensor, side.offset);
+  add(attention.output);
+  add(attention.statistics);
+  if (is_backward) {
+    add(attention.gradient);
+    for (const auto& [side, result] : std::views::zip(attention.sides, attention.results))
+      add(result != kNoTensor ? result : lowering.add_buffer(lowering.buffer(side.tensor).elements, type), side.offset);
+    add(lowering.add_buffer(lowering.buffer(attention.statistics).elements, DataType::f32));
+    if (!options.deterministic) add(lowering.add_buffer(lowering.buffer(attention.output).elements, DataType::f32));
+  }
+  std::vector<Candidate> candidates;
+  for (const Plan& plan : plans)
+    candidates.emplace_back(plan.name, [=, &lowering] { emit(plan, buffers, lowering, offsets); });
+  planner.emit_best(record.description, candidates, lowering);
+  return std::nullopt;
 }
 
 }  // namespace trainsoak::cuda

@@ -10,16 +10,31 @@ WeightStorage store_weights(const Product& forward, Precision precision);
 // Whatever the library will not fuse goes to our kernels.
 void lower(const Product& product, Precision precision, Planner& planner, Lowering& lowering);
 void lower(const BatchedProduct& product, Precision precision, Planner& planner, Lowering& lowering);
+// Gives why it cannot, if it cannot.
+std::optional<std::string> try_to_fuse(const FusedAttention& attention, const CompileOptions& options, Planner& planner,
+                                       Lowering& lowering);
 
 // What a real GPU, a described one and the tests' host have in common.
 template <class Base>
 class PlannedTarget : public Base, public Planner {
  public:
-  explicit PlannedTarget(Precision precision) : precision_(precision) {}
+  explicit PlannedTarget(const CompileOptions& options) : compiled_as_(options) {}
 
-  WeightStorage store_weights(const Product& forward, bool /*are_shared*/) final { return cuda::store_weights(forward, precision_); }
-  void lower(const Product& product, Lowering& lowering) final { cuda::lower(product, precision_, *this, lowering); }
-  void lower(const BatchedProduct& product, Lowering& lowering) final { cuda::lower(product, precision_, *this, lowering); }
+  WeightStorage store_weights(const Product& forward, bool /*are_shared*/) final {
+    return cuda::store_weights(forward, compiled_as_.precision);
+  }
+  void lower(const Product& product, Lowering& lowering) final {
+    cuda::lower(product, compiled_as_.precision, *this, lowering);
+  }
+  void lower(const BatchedProduct& product, Lowering& lowering) final {
+    cuda::lower(product, compiled_as_.precision, *this, lowering);
+  }
+  void lower(const FusedAttention& attention, Lowering& lowering, const std::function<void()>& unfused) final {
+    const std::optional<std::string> obstacle = try_to_fuse(attention, compiled_as_, *this, lowering);
+    if (!obstacle) return;
+    unfused();
+    lowering.annotate_library(" (unfused: " + *obstacle + ")");
+  }
   // Enough to dwarf the cost of a launch, without holding every gradient of a large model at once.
   [[nodiscard]] int64_t update_batch_bytes() const final { return 32 << 20; }
   [[nodiscard]] Division divide(Grid grid, DataType type) const final {
@@ -30,7 +45,7 @@ class PlannedTarget : public Base, public Planner {
   [[nodiscard]] int64_t control_rows() const override { return 16384; }
 
  private:
-  Precision precision_;
+  CompileOptions compiled_as_;
 };
 
 }  // namespace trainsoak::cuda

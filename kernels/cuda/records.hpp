@@ -50,9 +50,38 @@ struct Convolution {
   std::string description{};
 };
 
-// A, B, D and bias for a Gemm; x, w and y for a Convolution.
+// Dimensions are batch, head, position and depth. A gradient lies as its tensor does.
+struct Attention {
+  // The last two are fp32 scratch, like the statistics and like the queries.
+  enum Operand : uint8_t {
+    queries,
+    keys,
+    values,
+    output,
+    statistics,
+    of_output,
+    of_queries,
+    of_keys,
+    of_values,
+    means,
+    sums
+  };
+
+  StridedTensor q{};
+  StridedTensor k{};
+  StridedTensor v{};
+  StridedTensor o{};
+  float factor = 1;
+  bool is_causal = false;
+  bool is_backward = false;
+  bool is_deterministic = false;
+  DataType type = DataType::bf16;
+  std::string description{};
+};
+
+// A, B, D and bias for a Gemm; x, w and y for a Convolution. One that is absent is null.
 struct Operands {
-  std::array<void*, 4> data{};
+  std::vector<void*> data{};
   void* workspace = nullptr;
 };
 
@@ -78,6 +107,7 @@ class Planner {
   // The library's favourite, and more only for autotuning. Empty if it has no algorithm.
   virtual std::vector<Plan> plans(const Gemm& gemm) = 0;
   virtual std::vector<Plan> plans(const Convolution& convolution) = 0;
+  virtual std::vector<Plan> plans(const Attention& attention) = 0;
   [[nodiscard]] virtual bool autotunes() const { return false; }
   // Emits one of the candidates, which are not empty. `product` tells this choice from every other.
   virtual void emit_best(const std::string& /*product*/, std::span<const Candidate> candidates,

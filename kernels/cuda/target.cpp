@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/cuda/convolution.hpp"
+#include "kernels/cuda/engines.hpp"
 #include "kernels/cuda/gemm.hpp"
 #include "kernels/cuda/launch.hpp"
 #include "kernels/cuda/products.hpp"
@@ -22,7 +22,7 @@ int capability_major(int ordinal) {
 class GpuTarget final : public PlannedTarget<Target> {
  public:
   GpuTarget(int ordinal, const CompileOptions& options, Choices& choices)
-      : PlannedTarget(options.precision), ordinal_(ordinal), options_(options), choices_(choices) {
+      : PlannedTarget(options), ordinal_(ordinal), options_(options), choices_(choices) {
     std::ranges::generate(marks_, make_event);
   }
 
@@ -32,13 +32,8 @@ class GpuTarget final : public PlannedTarget<Target> {
 
   std::vector<Plan> plans(const Gemm& gemm) override { return gemms_.candidates(gemm, most_plans()); }
 
-  std::vector<Plan> plans(const Convolution& convolution) override {
-    // A model without convolutions pays for no cuDNN handle.
-    if (!convolutions_) convolutions_.emplace(streams_, options_.deterministic);
-    const auto [known, is_new] = convolution_plans_.try_emplace(convolution.description);
-    if (is_new) known->second = convolutions_->candidates(convolution, most_plans());
-    return known->second;
-  }
+  std::vector<Plan> plans(const Convolution& convolution) override { return engines().plans(convolution); }
+  std::vector<Plan> plans(const Attention& attention) override { return engines().plans(attention); }
 
   [[nodiscard]] bool autotunes() const override { return options_.autotune; }
 
@@ -51,9 +46,7 @@ class GpuTarget final : public PlannedTarget<Target> {
     chosen->emit();
     if (choice.failed_rivals > 0)
       lowering.annotate_library(std::format(" ({} of the other candidates failed)", choice.failed_rivals));
-    // Each of cuDNN's plans holds host memory.
-    if (const auto known = convolution_plans_.find(product); known != convolution_plans_.end())
-      std::erase_if(known->second, [&](const Plan& plan) { return plan.name != choice.name; });
+    if (engines_) engines_->keep_only(product, choice.name);
   }
 
   std::byte* allocate_arena(int64_t bytes) override {
@@ -108,6 +101,8 @@ class GpuTarget final : public PlannedTarget<Target> {
 
  private:
   void wait() { check(cudaStreamSynchronize(streams_.current()), "cudaStreamSynchronize"); }
+  // A model that has no use for cuDNN pays for no handle.
+  Engines& engines() { return engines_ ? *engines_ : engines_.emplace(streams_, options_.deterministic, most_plans()); }
   [[nodiscard]] int most_plans() const { return options_.autotune ? kAutotuneCandidates : 1; }
 
   int ordinal_;
@@ -121,8 +116,7 @@ class GpuTarget final : public PlannedTarget<Target> {
   Allocation arena_;
   std::array<Event, kLongestBurst + 1> marks_;
   Gemms gemms_{streams_};
-  std::optional<Convolutions> convolutions_;
-  std::map<std::string, std::vector<Plan>> convolution_plans_;
+  std::optional<Engines> engines_;
   std::vector<GraphExecutable> graphs_;
 };
 

@@ -109,6 +109,7 @@ auto layout_of(const Body& body) {
 }
 
 template <class Body>
-using LayoutOf = std::conditional_t<Strip<Body>, StripLayout, std::conditional_t<FoldsRows<Body>, WarpLayout, CellLayout>>;
+using LayoutOf =
+    std::conditional_t<Strip<Body>, StripLayout, std::conditional_t<FoldsRows<Body>, WarpLayout, CellLayout>>;
 
 }  // namespace trainsoak::cuda

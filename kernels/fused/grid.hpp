@@ -7,8 +7,8 @@
 
 // But for those in strips.hpp, each of our kernels is a struct with a grid() and a call operator that takes a row and a
 // `columns` function. columns(count, body) calls body(lanes, column) for the caller's share of the first `count`
-// columns: all of them in SIMD registers on the CPU, and one pack of them on a GPU thread. But for whole_rows.hpp, cells never talk to each
-// other, so any order gives the same bits, and the GPU's kernels can be checked on the host.
+// columns: all of them in SIMD registers on the CPU, and one pack of them on a GPU thread. But for whole_rows.hpp,
+// cells never talk to each other, so any order gives the same bits, and the GPU's kernels can be checked on the host.
 namespace trainsoak {
 
 // Columns in a row of a kernel that sees its tensors as flat.

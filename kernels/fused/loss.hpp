@@ -70,8 +70,10 @@ struct ElementLoss {
     losses[row] = sum_over(columns, smaller(kTile, elements - row * kTile), [&]<class V>(V, int64_t column) {
       const V x = V::load(logits, row * kTile + column);
       const V label = V::load(labels, row * kTile + column);
-      if (gradient) ((is_binary ? sigmoid(x) - label : 2.0F * (x - label)) * share).store(gradient, row * kTile + column);
-      return is_binary ? relu(x) - x * label + log_of_one_plus(exponential(0.0F - magnitude(x))) : (x - label) * (x - label);
+      if (gradient)
+        ((is_binary ? sigmoid(x) - label : 2.0F * (x - label)) * share).store(gradient, row * kTile + column);
+      return is_binary ? relu(x) - x * label + log_of_one_plus(exponential(0.0F - magnitude(x)))
+                       : (x - label) * (x - label);
     });
   }
 };

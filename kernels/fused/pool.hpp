@@ -178,7 +178,8 @@ struct PoolWindowMean {
   bool is_forward = true;
 
   [[nodiscard]] Grid grid() const {
-    return {geometry.batch * (is_forward ? geometry.window.output_pixels() : geometry.window.input_pixels()), geometry.channels};
+    return {geometry.batch * (is_forward ? geometry.window.output_pixels() : geometry.window.input_pixels()),
+            geometry.channels};
   }
   [[nodiscard]] DataType type() const { return result.type; }
 
@@ -189,7 +190,8 @@ struct PoolWindowMean {
     columns(geometry.channels, [&]<class V>(V, int64_t column) {
       V sum = 0;
       box.for_each([&](std::array<int, 3> pixel) {
-        const int64_t at = is_forward ? geometry.offset<false>(box.sample, pixel) : geometry.offset<true>(box.sample, pixel);
+        const int64_t at =
+            is_forward ? geometry.offset<false>(box.sample, pixel) : geometry.offset<true>(box.sample, pixel);
         sum = sum + V::load(source, at + column);
       });
       (sum * share).store(result, row * geometry.channels + column);

@@ -59,11 +59,16 @@ struct NormalizeRowsGradient {
     const int64_t start = row * input.width;
     const float mean = input.statistics[2 * row];
     const float inverse_deviation = input.statistics[2 * row + 1];
-    const auto x = [&]<class V>(V, int64_t column) { return (V::load(input.values, start + column) - mean) * inverse_deviation; };
-    const auto g = [&]<class V>(V, int64_t column) { return V::load(gradient, start + column) * V::load(input.scale, column); };
+    const auto x = [&]<class V>(V, int64_t column) {
+      return (V::load(input.values, start + column) - mean) * inverse_deviation;
+    };
+    const auto g = [&]<class V>(V, int64_t column) {
+      return V::load(gradient, start + column) * V::load(input.scale, column);
+    };
     const float level = input.centres ? sum_over(columns, input.width, g) / count : 0;
-    const float slope =
-        sum_over(columns, input.width, [&](auto lanes, int64_t column) { return g(lanes, column) * x(lanes, column); }) / count;
+    const float slope = sum_over(columns, input.width,
+                                 [&](auto lanes, int64_t column) { return g(lanes, column) * x(lanes, column); }) /
+                        count;
     columns(input.width, [&](auto lanes, int64_t column) {
       ((g(lanes, column) - (level + x(lanes, column) * slope)) * inverse_deviation).store(result, start + column);
     });

@@ -7,7 +7,7 @@ namespace trainsoak::fused {
 struct SoftmaxRows {
   int64_t rows = 0;
   int64_t width = 0;
-  float factor = 1;       // of the scores
+  float factor = 1;           // of the scores
   int64_t causal_period = 0;  // if not 0, row n of each so many sees only the first n + 1 columns
 
   [[nodiscard]] constexpr int64_t seen_by(int64_t row) const {

@@ -67,7 +67,8 @@ void Lowering::add_tensor_buffers() {
     if (operation.as<Product>() == nullptr) continue;
     Product forward = *operation.as<Product>();
     forward.pass = Pass::forward;  // a transposed convolution starts with another
-    const WeightStorage& chosen = storage[forward.weights] = target_.store_weights(forward, readers[forward.weights] > 1);
+    const WeightStorage& chosen = storage[forward.weights] =
+        target_.store_weights(forward, readers[forward.weights] > 1);
     if (chosen.copies_weights) add_working_copy(forward.weights, chosen.elements);
     if (chosen.copies_bias && forward.bias != kNoTensor) add_working_copy(forward.bias, forward.shape.out_channels);
   }
@@ -205,9 +206,9 @@ void Lowering::apply_pending_updates() {
   }
   for (const auto& group : groups) {
     emit([group, optimizer = graph_.optimizer](const Addresses& at) {
-      return fused::UpdateParameters{
-          group(at), optimizer.kind, static_cast<float>(optimizer.learning_rate),
-          static_cast<float>(optimizer.momentum), static_cast<float>(optimizer.weight_decay)};
+      return fused::UpdateParameters{group(at), optimizer.kind, static_cast<float>(optimizer.learning_rate),
+                                     static_cast<float>(optimizer.momentum),
+                                     static_cast<float>(optimizer.weight_decay)};
     });
   }
   pending_updates_.clear();

@@ -61,7 +61,7 @@ class Lowering {
   void emit_library(std::string implementation, int64_t workspace_bytes, std::vector<BufferId> buffers,
                     std::function<Call(const Addresses&)> bind);
 
-  void call_library(const auto& product) { target_.lower(product, *this); }
+  void call_library(const auto& work, const auto&... more) { target_.lower(work, *this, more...); }
   // It is applied together with others.
   void put_off(const Update& update);
 

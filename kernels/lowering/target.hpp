@@ -37,6 +37,11 @@ class Target {
   virtual WeightStorage store_weights(const Product& forward, bool are_shared) = 0;
   virtual void lower(const Product& product, Lowering& lowering) = 0;
   virtual void lower(const BatchedProduct& product, Lowering& lowering) = 0;
+  // If the library does not fuse it, `unfused` is called.
+  virtual void lower(const FusedAttention& /*attention*/, Lowering& /*lowering*/,
+                     const std::function<void()>& unfused) {
+    unfused();
+  }
   // Gradients wait until this many bytes of them can be applied in one launch.
   [[nodiscard]] virtual int64_t update_batch_bytes() const = 0;
   [[nodiscard]] virtual Division divide(Grid reduction, DataType type) const = 0;

@@ -9,7 +9,8 @@ std::vector<Real>& Machine::operator[](TensorId tensor) {
   return found != values.end() ? found->second : values.try_emplace(tensor, graph.elements(tensor)).first->second;
 }
 
-std::vector<int64_t> Machine::affordable(int64_t count, int64_t multiplications_each, std::span<const TensorId> results) {
+std::vector<int64_t> Machine::affordable(int64_t count, int64_t multiplications_each,
+                                         std::span<const TensorId> results) {
   std::vector<int64_t> parts(std::clamp<int64_t>(budget / multiplications_each, 1, count));
   for (int64_t i = 0; i < std::ssize(parts); ++i) parts[i] = count - 1 - i * (count / std::ssize(parts));
   for (const TensorId result : results) {

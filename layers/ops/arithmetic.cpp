@@ -23,18 +23,25 @@ Value residual(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
   const Value shortcut = net.add_layers(layer.lists.at("shortcut"), inputs[0]);
   const Value body = net.add_layers(layer.lists.at("body"), inputs[0]);
   if (body.shape != shortcut.shape || body.vocabulary + shortcut.vocabulary > 0) {
-    net.fail(std::format("the body yields {} and the shortcut {}; give it a shortcut that yields the same", body.title(), shortcut.title()));
+    net.fail(std::format("the body yields {} and the shortcut {}; give it a shortcut that yields the same",
+                         body.title(), shortcut.title()));
   }
   return sum(net, body, shortcut);
 }
 
 Value add(ForwardBuilder& net, const Layer& /*layer*/, Inputs inputs) { return sum(net, inputs[0], inputs[1]); }
 
-Value multiply(ForwardBuilder& net, const Layer& /*layer*/, Inputs inputs) { return broadcast(net, inputs[0], inputs[1], true); }
+Value multiply(ForwardBuilder& net, const Layer& /*layer*/, Inputs inputs) {
+  return broadcast(net, inputs[0], inputs[1], true);
+}
 
 Value scale(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
   Value y = net.make(inputs[0]);
-  emit_sweeps(net, {{.sizes = with_batch(net, y.shape), .a = whole(inputs[0]), .result = whole(y), .factor = layer.real("factor"), .addend = layer.real("offset")}});
+  emit_sweeps(net, {{.sizes = with_batch(net, y.shape),
+                     .a = whole(inputs[0]),
+                     .result = whole(y),
+                     .factor = layer.real("factor"),
+                     .addend = layer.real("offset")}});
   return y;
 }
 
@@ -42,7 +49,9 @@ Value scale(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
 
 std::vector<LayerKind> arithmetic_kinds() {
   using enum Key::Form;
-  return {{"residual", {{"body", layers}, {"shortcut", layers, 0}}, residual}, {"add", {}, add, 2, 2}, {"multiply", {}, multiply, 2, 2},
+  return {{"residual", {{"body", layers}, {"shortcut", layers, 0}}, residual},
+          {"add", {}, add, 2, 2},
+          {"multiply", {}, multiply, 2, 2},
           {"scale", {{"factor", number, 1}, {"offset", number, 0}}, scale}};
 }
 

@@ -1,5 +1,4 @@
-// Scaled dot-product attention over [position, head × depth]. Only its inputs are kept for the backward pass, which
-// works the shares out again.
+// Scaled dot-product attention over [position, head × depth]. The backward pass works the shares out again.
 #include "layers/ops/dropout.hpp"
 #include "layers/ops/matmul.hpp"
 #include "layers/ops/sweep.hpp"
@@ -9,23 +8,7 @@ namespace {
 
 enum Side : uint8_t { kQuery, kKey, kValue };
 
-// Some columns of a tensor of [sample][position][column].
-struct Columns {
-  TensorId tensor;
-  int64_t positions;
-  int64_t stride;
-  int64_t offset = 0;
-
-  [[nodiscard]] Columns in(TensorId other) const { return {other, positions, stride, offset}; }
-};
-
-struct Heads {
-  std::array<Columns, 3> sides;
-  int64_t batch;
-  int64_t heads;
-  int64_t depth;
-  bool is_causal;
-  double factor;
+struct Heads : AttentionShape {
   fused::DropMask mask;
 
   [[nodiscard]] int64_t queries() const { return sides[kQuery].positions; }
@@ -35,7 +18,8 @@ struct Heads {
 
   // In the reference, `head` counts through the batch.
   [[nodiscard]] std::span<Real> row(const Columns& of, int64_t head, int64_t position, Machine& m) const {
-    return std::span(m[of.tensor]).subspan((head / heads * of.positions + position) * of.stride + of.offset + head % heads * depth, depth);
+    return std::span(m[of.tensor])
+        .subspan((head / heads * of.positions + position) * of.stride + of.offset + head % heads * depth, depth);
   }
 
   static Real dot(std::span<const Real> a, std::span<const Real> b) {
@@ -49,7 +33,8 @@ struct Heads {
   // Of the keys that one query sees.
   [[nodiscard]] std::vector<Real> shares(int64_t head, int64_t query, Machine& m) const {
     std::vector<Real> scores(is_causal ? std::min(query + 1, keys()) : keys());
-    for (int64_t key = 0; Real& score : scores) score = factor * dot(row(sides[kQuery], head, query, m), row(sides[kKey], head, key++, m));
+    for (int64_t key = 0; Real& score : scores)
+      score = factor * dot(row(sides[kQuery], head, query, m), row(sides[kKey], head, key++, m));
     return reference::softmax(scores);
   }
 
@@ -63,7 +48,9 @@ class Unfused {
  public:
   Unfused(const Heads& heads, Lowering& lowering) : heads_(heads), lowering_(lowering) {
     lowering.call_library(scoring_);
-    lowering.emit([rows = rows_, from = scoring_.result, to = shares_](const Addresses& at) { return fused::Softmax{rows, at(from), at(to)}; });
+    lowering.emit([rows = rows_, from = scoring_.result, to = shares_](const Addresses& at) {
+      return fused::Softmax{rows, at(from), at(to)};
+    });
     if (mixing_.a != shares_) Dropout{heads.mask, shares_, mixing_.a}.emit(lowering);
   }
 
@@ -76,7 +63,8 @@ class Unfused {
 
   void differentiate(const Columns& gradient, const std::array<TensorId, 3>& results) {
     const BufferId of_output = split(gradient);
-    merge(heads_.sides[kValue].in(results[kValue]), [&](BufferId result) { return gradient_of_b(mixing_, of_output, result); });
+    merge(heads_.sides[kValue].in(results[kValue]),
+          [&](BufferId result) { return gradient_of_b(mixing_, of_output, result); });
     const BufferId of_shares = square(DataType::f32);
     lowering_.call_library(gradient_of_a(mixing_, of_output, of_shares));
     if (mixing_.a != shares_) Dropout{heads_.mask, of_shares, of_shares}.emit(lowering_);
@@ -84,8 +72,10 @@ class Unfused {
     lowering_.emit([rows = rows_, shares = shares_, of_shares](const Addresses& at) {
       return fused::SoftmaxGradient{rows, at(shares), at(of_shares), at(shares)};
     });
-    merge(heads_.sides[kQuery].in(results[kQuery]), [&](BufferId result) { return gradient_of_a(scoring_, shares_, result); });
-    merge(heads_.sides[kKey].in(results[kKey]), [&](BufferId result) { return gradient_of_b(scoring_, shares_, result); });
+    merge(heads_.sides[kQuery].in(results[kQuery]),
+          [&](BufferId result) { return gradient_of_a(scoring_, shares_, result); });
+    merge(heads_.sides[kKey].in(results[kKey]),
+          [&](BufferId result) { return gradient_of_b(scoring_, shares_, result); });
   }
 
  private:
@@ -118,30 +108,49 @@ class Unfused {
   const Heads& heads_;
   Lowering& lowering_;
   int64_t count_ = heads_.batch * heads_.heads;
-  fused::SoftmaxRows rows_{count_ * heads_.queries(), heads_.keys(), static_cast<float>(heads_.factor), heads_.is_causal ? heads_.queries() : 0};
-  BatchedProduct scoring_{count_, heads_.queries(), heads_.depth, heads_.keys(), split(heads_.sides[kQuery]), split(heads_.sides[kKey]),
-                          square(DataType::f32), false, true};
+  fused::SoftmaxRows rows_{count_ * heads_.queries(), heads_.keys(), static_cast<float>(heads_.factor),
+                           heads_.is_causal ? heads_.queries() : 0};
+  BatchedProduct scoring_{count_,
+                          heads_.queries(),
+                          heads_.depth,
+                          heads_.keys(),
+                          split(heads_.sides[kQuery]),
+                          split(heads_.sides[kKey]),
+                          square(DataType::f32),
+                          false,
+                          true};
   BufferId shares_ = square(lowering_.activation_type());
-  BatchedProduct mixing_{count_, heads_.queries(), heads_.keys(), heads_.depth,
-                         heads_.mask.share > 0 ? square(lowering_.activation_type()) : shares_, split(heads_.sides[kValue])};
+  BatchedProduct mixing_{count_,
+                         heads_.queries(),
+                         heads_.keys(),
+                         heads_.depth,
+                         heads_.mask.share > 0 ? square(lowering_.activation_type()) : shares_,
+                         split(heads_.sides[kValue])};
 };
 
 struct AttentionGradient : Heads {
   TensorId gradient;
   std::array<TensorId, 3> results;
 
-  [[nodiscard]] Flow flow() const { return {{sides[kQuery].tensor, sides[kKey].tensor, sides[kValue].tensor, gradient}, {std::from_range, results}}; }
+  [[nodiscard]] Flow flow() const {
+    return {{sides[kQuery].tensor, sides[kKey].tensor, sides[kValue].tensor, output, gradient},
+            {std::from_range, results}};
+  }
   [[nodiscard]] Accuracy accuracy() const { return {std::max({queries(), keys(), depth}), 3, 3}; }
-  [[nodiscard]] double flops() const { return 10.0 * static_cast<double>(batch * heads) * static_cast<double>(multiplications()); }
+  [[nodiscard]] double flops() const {
+    return 10.0 * static_cast<double>(batch * heads) * static_cast<double>(multiplications());
+  }
 
   void reference(Machine& m) const {
     std::vector<Real> unwanted(depth);
     for (const int64_t head : m.affordable(batch * heads, 5 * multiplications(), results)) {
       const auto result = [&](Side side, int64_t position) {
-        return results.at(side) == kNoTensor ? std::span(unwanted) : row(sides.at(side).in(results.at(side)), head, position, m);
+        return results.at(side) == kNoTensor ? std::span(unwanted)
+                                             : row(sides.at(side).in(results.at(side)), head, position, m);
       };
       for (const Side side : {kQuery, kKey, kValue}) {
-        for (int64_t position = 0; position < sides.at(side).positions; ++position) std::ranges::fill(result(side, position), Real());
+        for (int64_t position = 0; position < sides.at(side).positions; ++position)
+          std::ranges::fill(result(side, position), Real());
       }
       for (int64_t query = 0; query < queries(); ++query) {
         const std::span of_output = row(like_queries(gradient), head, query, m);
@@ -159,20 +168,26 @@ struct AttentionGradient : Heads {
     }
   }
 
-  void lower(Lowering& lowering) const { Unfused(*this, lowering).differentiate(like_queries(gradient), results); }
+  void lower(Lowering& lowering) const {
+    lowering.call_library(FusedAttention{*this, mask.share > 0, gradient, results},
+                          [&] { Unfused(*this, lowering).differentiate(like_queries(gradient), results); });
+  }
 };
 
 struct Attention : Heads {
-  TensorId output;
-
-  [[nodiscard]] Flow flow() const { return {{sides[kQuery].tensor, sides[kKey].tensor, sides[kValue].tensor}, {output}}; }
+  [[nodiscard]] Flow flow() const {
+    return {{sides[kQuery].tensor, sides[kKey].tensor, sides[kValue].tensor}, {output}};
+  }
   [[nodiscard]] Accuracy accuracy() const { return {std::max(keys(), depth), 2, 2}; }
-  [[nodiscard]] double flops() const { return 4.0 * static_cast<double>(batch * heads) * static_cast<double>(multiplications()); }
+  [[nodiscard]] double flops() const {
+    return 4.0 * static_cast<double>(batch * heads) * static_cast<double>(multiplications());
+  }
 
   void differentiate(BackwardBuilder& backward) const {
     AttentionGradient op{*this, backward.take_gradient(output), {}};
     for (const Side side : {kQuery, kKey, kValue})
-      op.results.at(side) = sides.at(side).offset > 0 ? op.results[kQuery] : backward.new_contribution(sides.at(side).tensor);
+      op.results.at(side) =
+          sides.at(side).offset > 0 ? op.results[kQuery] : backward.new_contribution(sides.at(side).tensor);
     backward.emit(op);
   }
 
@@ -187,7 +202,10 @@ struct Attention : Heads {
     }
   }
 
-  void lower(Lowering& lowering) const { Unfused(*this, lowering).mix_into(like_queries(output)); }
+  void lower(Lowering& lowering) const {
+    lowering.call_library(FusedAttention{*this, mask.share > 0},
+                          [&] { Unfused(*this, lowering).mix_into(like_queries(output)); });
+  }
 };
 
 Value attention(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
@@ -197,9 +215,12 @@ Value attention(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
   const auto fits = [&](const Value& x) {
     return x.rank() == 2 && x.shape.back() == (is_packed ? 3 : 1) * width && x.shape.front() <= kLargestSize;
   };
-  if (inputs.size() == 2 || !std::ranges::all_of(inputs, fits) || width % heads != 0 || (!is_packed && inputs[1].shape != inputs[2].shape)) {
-    net.fail(std::format("attention needs [positions, 3 × width], or queries, keys and values of [positions, width], with a width "
-                         "that its {} heads divide; it gets {}", heads, join(std::views::transform(inputs, &Value::title), ", ")));
+  if (inputs.size() == 2 || !std::ranges::all_of(inputs, fits) || width % heads != 0 ||
+      (!is_packed && inputs[1].shape != inputs[2].shape)) {
+    net.fail(std::format(
+        "attention needs [positions, 3 × width], or queries, keys and values of [positions, width], with a width "
+        "that its {} heads divide; it gets {}",
+        heads, join(std::views::transform(inputs, &Value::title), ", ")));
   }
   std::array<Columns, 3> sides{};
   for (const Side side : {kQuery, kKey, kValue}) {
@@ -207,7 +228,8 @@ Value attention(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
       sides.at(side) = sides[kQuery];
       sides.at(side).offset = side * width;
     } else {
-      sides.at(side) = {net.laid_out(inputs[side], {0, 1}).tensor, inputs[side].shape.front(), inputs[side].shape.back()};
+      sides.at(side) = {net.laid_out(inputs[side], {0, 1}).tensor, inputs[side].shape.front(),
+                        inputs[side].shape.back()};
     }
   }
   std::ignore = net.checked_elements({net.batch(), heads, sides[kQuery].positions, sides[kKey].positions});
@@ -215,7 +237,10 @@ Value attention(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
   const double factor = layer.real("scale") != 0 ? layer.real("scale") : 1 / std::sqrt(static_cast<double>(depth));
   Value y = net.make({.shape = {sides[kQuery].positions, width}, .order = {0, 1}});
   net.describe_as(std::format("{}attention with {} heads of {}", layer.flag("causal") ? "causal " : "", heads, depth));
-  net.emit(Attention{{sides, net.batch(), heads, depth, layer.flag("causal"), factor, mask_of(net, layer, "dropout")}, y.tensor});
+  const TensorId statistics =
+      net.add_tensor("statistics", {net.batch(), heads, sides[kQuery].positions}, Role::statistic);
+  net.emit(Attention{{{sides, net.batch(), heads, depth, layer.flag("causal"), factor, y.tensor, statistics},
+                      mask_of(net, layer, "dropout")}});
   return y;
 }
 
@@ -223,7 +248,11 @@ Value attention(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
 
 std::vector<LayerKind> attention_kinds() {
   using enum Key::Form;
-  return {{"attention", {{"heads", size}, {"causal", flag, 0}, {"scale", number, 0}, {"dropout", share, 0}}, attention, 1, 3}};
+  return {{"attention",
+           {{"heads", size}, {"causal", flag, 0}, {"scale", number, 0}, {"dropout", share, 0}},
+           attention,
+           1,
+           3}};
 }
 
 }  // namespace trainsoak

@@ -31,7 +31,8 @@ struct AveragePool {
         const int64_t source = reference::input_pixel(window, i / channels % window.output_pixels(), tap);
         if (source == reference::kOutside) continue;
         Real& under = x[(first + source) * channels + i % channels];
-        (pass == Pass::forward ? y[i] : under) += (pass == Pass::forward ? under : y[i]) / static_cast<double>(window.taps());
+        (pass == Pass::forward ? y[i] : under) +=
+            (pass == Pass::forward ? under : y[i]) / static_cast<double>(window.taps());
       }
     }
   }
@@ -39,7 +40,8 @@ struct AveragePool {
   void lower(Lowering& lowering) const {
     const int64_t pixels = window.input_pixels();
     const int64_t batch = lowering.graph().elements(input) / channels / pixels;
-    const bool is_global = std::ranges::all_of(window.axes, [](const Axis& axis) { return axis.kernel == axis.input && axis.padding == 0; });
+    const bool is_global = std::ranges::all_of(
+        window.axes, [](const Axis& axis) { return axis.kernel == axis.input && axis.padding == 0; });
     const bool is_forward = pass == Pass::forward;
     lowering.emit([=, this](const Addresses& at) -> Kernel {
       const View source = at(is_forward ? input : output);

@@ -35,7 +35,8 @@ Flow Normalize::flow() const {
 void Normalize::differentiate(BackwardBuilder& backward) const {
   // Without an addend, the normalization can work out its ReLU's mask by itself.
   const bool masks_first = relu && addend != kNoTensor;
-  const TensorId gradient = backward.take_gradient(output, masks_first ? Activation::relu : Activation::identity, output);
+  const TensorId gradient =
+      backward.take_gradient(output, masks_first ? Activation::relu : Activation::identity, output);
   backward.contribute(addend, gradient);
   backward.emit(NormalizeGradient{.input = input,
                                   .statistics = statistics,
@@ -78,18 +79,17 @@ void Normalize::lower(Lowering& lowering) const {
     return fused::NormalizeInput{at(input), at.as(statistics), rows, channels};
   };
   const auto parameters = [this](const Addresses& at) {
-    return fused::NormalizeParameters{at.as(scale), at.as(shift), at.as(running_mean),
-                                      at.as(running_variance)};
+    return fused::NormalizeParameters{at.as(scale), at.as(shift), at.as(running_mean), at.as(running_variance)};
   };
   if (training) {
     const auto partials = lowering.add_partials(input, rows, channels);
-    lowering.emit([=, this](const Addresses& at) { return fused::SumMoments{normed(at), parameters(at), partials(at)}; });
+    lowering.emit(
+        [=, this](const Addresses& at) { return fused::SumMoments{normed(at), parameters(at), partials(at)}; });
   } else {
     lowering.emit([=, this](const Addresses& at) { return fused::RecallMoments{normed(at), parameters(at)}; });
   }
   lowering.try_in_place(output, input);
-  lowering.emit(
-      [=, this](const Addresses& at) { return fused::ApplyNorm{normed(at), at(addend), at(output), relu}; });
+  lowering.emit([=, this](const Addresses& at) { return fused::ApplyNorm{normed(at), at(addend), at(output), relu}; });
 }
 
 void NormalizeGradient::reference(Machine& m) const {
@@ -121,7 +121,8 @@ void NormalizeGradient::reference(Machine& m) const {
 
 void NormalizeGradient::lower(Lowering& lowering) const {
   const auto* const before = lowering.neighbour(-1).as<PointwiseGradient>();
-  const PointwiseGradient source = before != nullptr && takes_over(*before) ? *before : PointwiseGradient{.gradient = gradient};
+  const PointwiseGradient source =
+      before != nullptr && takes_over(*before) ? *before : PointwiseGradient{.gradient = gradient};
   const auto normed = [this](const Addresses& at) {
     return fused::NormalizeInput{at(input), at.as(statistics), rows, channels};
   };
@@ -148,8 +149,6 @@ void NormalizeGradient::lower(Lowering& lowering) const {
   });
 }
 
-std::vector<LayerKind> batch_norm_kinds() {
-  return {{"batch_norm", {}, batch_norm}};
-}
+std::vector<LayerKind> batch_norm_kinds() { return {{"batch_norm", {}, batch_norm}}; }
 
 }  // namespace trainsoak

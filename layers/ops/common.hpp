@@ -19,6 +19,8 @@ using reference::Real;
 inline float spread_of(double deviation) { return static_cast<float>(deviation * std::sqrt(3)); }
 
 // An absent tensor reads as 0.
-inline Real element_of(TensorId tensor, size_t index, Machine& m) { return tensor == kNoTensor ? Real() : m[tensor][index]; }
+inline Real element_of(TensorId tensor, size_t index, Machine& m) {
+  return tensor == kNoTensor ? Real() : m[tensor][index];
+}
 
 }  // namespace trainsoak

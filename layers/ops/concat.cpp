@@ -13,7 +13,8 @@ Value concat(ForwardBuilder& net, const Layer& /*layer*/, Inputs inputs) {
   for (const Value& x : inputs) {
     Shape others = x.shape;
     if (x.rank() == y.rank()) others[axis] = y.shape[axis];
-    if (others != y.shape) net.fail(std::format("{} and {} may differ only in axis {}", inputs[0].title(), x.title(), axis));
+    if (others != y.shape)
+      net.fail(std::format("{} and {} may differ only in axis {}", inputs[0].title(), x.title(), axis));
     y.shape[axis] += x.shape[axis];
   }
   y = net.make(y);
@@ -33,9 +34,12 @@ Value split(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
   Value y = x;
   y.shape[axis] = layer.integer("size");
   if (start < 0 || start + y.shape[axis] > x.shape[axis])
-    net.fail(std::format("axis {} of {} has no {} elements from {} on", axis, x.title(), y.shape[axis], layer.integer("start")));
+    net.fail(std::format("axis {} of {} has no {} elements from {} on", axis, x.title(), y.shape[axis],
+                         layer.integer("start")));
   y = net.make(y);
-  emit_sweeps(net, {{.sizes = with_batch(net, y.shape), .a = {x.tensor, x.strides(), start * x.strides()[axis + 1]}, .result = whole(y)}});
+  emit_sweeps(net, {{.sizes = with_batch(net, y.shape),
+                     .a = {x.tensor, x.strides(), start * x.strides()[axis + 1]},
+                     .result = whole(y)}});
   return y;
 }
 
@@ -44,7 +48,10 @@ Value split(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
 std::vector<LayerKind> concat_kinds() {
   using enum Key::Form;
   return {{"concat", {{"axis", index, 0}}, concat, 2, kMostInputs},
-          {.name = "split", .keys = {{"axis", index, 0}, {"start", index, 0}, {"size", size}}, .build = split, .takes_ids = true}};
+          {.name = "split",
+           .keys = {{"axis", index, 0}, {"start", index, 0}, {"size", size}},
+           .build = split,
+           .takes_ids = true}};
 }
 
 }  // namespace trainsoak

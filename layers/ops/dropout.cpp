@@ -36,9 +36,10 @@ void Dropout::lower(Lowering& lowering) const {
 }
 
 void Dropout::emit(Lowering& lowering) const {
-  lowering.emit([op = *this, state = lowering.state(), elements = lowering.buffer(input).elements](const Addresses& at) {
-    return fused::Drop{at.as<TrainingState>(state), op.mask, at(op.input), at(op.output), elements};
-  });
+  lowering.emit(
+      [op = *this, state = lowering.state(), elements = lowering.buffer(input).elements](const Addresses& at) {
+        return fused::Drop{at.as<TrainingState>(state), op.mask, at(op.input), at(op.output), elements};
+      });
 }
 
 std::vector<LayerKind> dropout_kinds() {

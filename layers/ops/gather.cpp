@@ -15,12 +15,15 @@ struct Gather {
   TensorId output;
   int repeats = 0;  // of one index, where each adds to a rounded sum
 
-  [[nodiscard]] Flow flow() const { return is_forward ? Flow{{input, indices}, {output}} : Flow{{output, indices}, {input}}; }
+  [[nodiscard]] Flow flow() const {
+    return is_forward ? Flow{{input, indices}, {output}} : Flow{{output, indices}, {input}};
+  }
   [[nodiscard]] Accuracy accuracy() const { return is_forward ? Accuracy() : Accuracy{shape.count, 0, repeats}; }
 
   void differentiate(BackwardBuilder& backward) const {
     const TensorId gradient = backward.take_gradient(output);
-    backward.emit(Gather{false, shape, indices, backward.new_contribution(input), gradient, repeats}, backward.pass_for(input));
+    backward.emit(Gather{false, shape, indices, backward.new_contribution(input), gradient, repeats},
+                  backward.pass_for(input));
   }
 
   void reference(Machine& m) const {
@@ -28,7 +31,8 @@ struct Gather {
     std::vector<Real>& y = m[output];
     std::ranges::fill(is_forward ? y : x, Real());
     for (int64_t row = 0; row < shape.outer * shape.count; ++row) {
-      const int64_t source = row / shape.count * shape.choices + static_cast<int64_t>(m[indices][row % shape.count].value);
+      const int64_t source =
+          row / shape.count * shape.choices + static_cast<int64_t>(m[indices][row % shape.count].value);
       for (int64_t i = 0; i < shape.inner; ++i) {
         Real& chosen = x[source * shape.inner + i];
         Real& copy = y[row * shape.inner + i];
@@ -40,7 +44,8 @@ struct Gather {
   void lower(Lowering& lowering) const {
     lowering.emit([this](const Addresses& at) -> Kernel {
       if (is_forward) return fused::Gather{shape, at.as(indices), at(input), at(output)};
-      return fused::Scatter{shape, std::min(divide_up(kRangesOfTable, shape.outer), shape.choices), at.as(indices), at(output), at(input)};
+      return fused::Scatter{shape, std::min(divide_up(kRangesOfTable, shape.outer), shape.choices), at.as(indices),
+                            at(output), at(input)};
     });
   }
 };
@@ -52,7 +57,8 @@ Value embedding(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
   Shape shape = ids.shape;
   shape.push_back(width);
   Value y = net.make({.shape = shape, .order = plain_order(shape.size())});
-  const TensorId table = net.add_weights("weights", {ids.vocabulary, width}, {.spread = spread_of(layer.real("deviation"))});
+  const TensorId table =
+      net.add_weights("weights", {ids.vocabulary, width}, {.spread = spread_of(layer.real("deviation"))});
   net.describe_as(std::format("embedding {}→{}", ids.vocabulary, width));
   net.emit(Gather{true, {1, ids.vocabulary, net.batch() * ids.elements(), width}, ids.tensor, table, y.tensor});
   return y;
@@ -83,7 +89,10 @@ Value gather(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
 
 std::vector<LayerKind> gather_kinds() {
   using enum Key::Form;
-  return {{.name = "embedding", .keys = {{"out", size}, {"deviation", number, 1}, {"weights", layer, 0}}, .build = embedding, .takes_ids = true},
+  return {{.name = "embedding",
+           .keys = {{"out", size}, {"deviation", number, 1}, {"weights", layer, 0}},
+           .build = embedding,
+           .takes_ids = true},
           {.name = "gather", .keys = {{"axis", index, 0}, {"indices", indices}}, .build = gather, .takes_ids = true}};
 }
 

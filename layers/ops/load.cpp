@@ -42,7 +42,8 @@ struct Load {
     const int64_t stored = lowering.graph().elements(part.stored) / sampler.stored;
     lowering.emit([=, this, state = lowering.state()](const Addresses& at) -> Kernel {
       if (samples.batch == kNoTensor)
-        return fused::GatherLabels{at.as<TrainingState>(state), sampler, at.as(labels.stored), at.as(labels.batch), batch_size, taken, stored};
+        return fused::GatherLabels{
+            at.as<TrainingState>(state), sampler, at.as(labels.stored), at.as(labels.batch), batch_size, taken, stored};
       return fused::GatherBatch{.state = at.as<TrainingState>(state),
                                 .sampler = sampler,
                                 .samples = at(samples.stored),
@@ -58,7 +59,8 @@ struct Load {
 
 }  // namespace
 
-std::vector<Operation> load_batch(const Graph& graph, const Sampler& sampler, std::span<const Loaded> inputs, Loaded labels) {
+std::vector<Operation> load_batch(const Graph& graph, const Sampler& sampler, std::span<const Loaded> inputs,
+                                  Loaded labels) {
   const int64_t batch = graph.tensors[labels.batch].shape.front();
   std::vector<Operation> loads;
   for (const Loaded input : inputs) loads.emplace_back(0, Pass::forward, Load{sampler, batch, input});

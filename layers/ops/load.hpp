@@ -12,6 +12,7 @@ struct Loaded {
 };
 
 // The operations with which a step begins.
-std::vector<Operation> load_batch(const Graph& graph, const Sampler& sampler, std::span<const Loaded> inputs, Loaded labels);
+std::vector<Operation> load_batch(const Graph& graph, const Sampler& sampler, std::span<const Loaded> inputs,
+                                  Loaded labels);
 
 }  // namespace trainsoak

@@ -43,7 +43,8 @@ struct CrossEntropy : Loss {
   void lower(Lowering& lowering) const {
     reuse_logits(lowering);
     lowering.emit([this, state = lowering.state(), rows = lowering.graph().elements(labels)](const Addresses& at) {
-      return fused::CrossEntropy{at.as<TrainingState>(state), at(logits), at.as(labels), at.as(losses), at(gradient), rows, classes};
+      return fused::CrossEntropy{
+          at.as<TrainingState>(state), at(logits), at.as(labels), at.as(losses), at(gradient), rows, classes};
     });
   }
 };
@@ -71,7 +72,8 @@ struct ElementLoss : Loss {
   void lower(Lowering& lowering) const {
     reuse_logits(lowering);
     lowering.emit([this, state = lowering.state(), elements = lowering.graph().elements(logits)](const Addresses& at) {
-      return fused::ElementLoss{at.as<TrainingState>(state), at(logits), at.as(labels), at.as(losses), at(gradient), elements, is_binary};
+      return fused::ElementLoss{
+          at.as<TrainingState>(state), at(logits), at.as(labels), at.as(losses), at(gradient), elements, is_binary};
     });
   }
 };
@@ -83,8 +85,10 @@ AddedLoss add_loss(ForwardBuilder& net, std::optional<LossKind> kind, const Valu
   Labelling labelling{kind.value_or(LossKind::cross_entropy), width, result.elements() / width};
   const bool has_classes = labelling.loss == LossKind::cross_entropy;
   if ((!kind && result.rank() > 1) || (has_classes && (width < 2 || width > kLargestSize)) || result.vocabulary > 0) {
-    net.fail(std::format("the last layer yields {}, and the loss needs [classes] with 2 to {} classes; end with flatten or "
-                         "global_avg_pool, then fc, or choose a \"loss\"", result.title(), kLargestSize));
+    net.fail(
+        std::format("the last layer yields {}, and the loss needs [classes] with 2 to {} classes; end with flatten or "
+                    "global_avg_pool, then fc, or choose a \"loss\"",
+                    result.title(), kLargestSize));
   }
   const Value logits = result.is_image ? net.as_image(result) : net.laid_out(result, plain_order(result.shape.size()));
   if (!has_classes) {

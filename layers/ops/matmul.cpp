@@ -9,7 +9,9 @@ namespace {
 struct Matmul : BatchedProduct {
   [[nodiscard]] Flow flow() const { return {{a, b}, {result}}; }
   [[nodiscard]] Accuracy accuracy() const { return {depth, 1}; }
-  [[nodiscard]] double flops() const { return 2.0 * static_cast<double>(batch * rows * columns) * static_cast<double>(depth); }
+  [[nodiscard]] double flops() const {
+    return 2.0 * static_cast<double>(batch * rows * columns) * static_cast<double>(depth);
+  }
 
   void differentiate(BackwardBuilder& backward) const {
     const TensorId gradient = backward.take_gradient(result);
@@ -24,7 +26,8 @@ struct Matmul : BatchedProduct {
       for (int64_t j = 0, i = line % rows; j < columns; ++j) {
         Real sum;
         for (int64_t k = 0; k < depth; ++k)
-          sum += left[a_transposed ? k * rows + i : i * depth + k] * right[b_transposed ? j * depth + k : k * columns + j];
+          sum +=
+              left[a_transposed ? k * rows + i : i * depth + k] * right[b_transposed ? j * depth + k : k * columns + j];
         m[result][line * columns + j] = sum;
       }
     }
@@ -47,9 +50,13 @@ Value matmul(ForwardBuilder& net, const Layer& /*layer*/, Inputs inputs) {
   Value b = inputs[1];
   if (a.rank() < 2 || a.rank() != b.rank() || !std::equal(a.shape.begin(), a.shape.end() - 2, b.shape.begin()) ||
       a.shape.back() != b.shape[b.rank() - 2])
-    net.fail(std::format("matmul needs [..., rows, n] and [..., n, columns], and gets {} and {}", a.title(), b.title()));
-  BatchedProduct product{.rows = a.shape[a.rank() - 2], .depth = a.shape.back(), .columns = b.shape.back(),
-                         .a_transposed = pack(net, a), .b_transposed = pack(net, b)};
+    net.fail(
+        std::format("matmul needs [..., rows, n] and [..., n, columns], and gets {} and {}", a.title(), b.title()));
+  BatchedProduct product{.rows = a.shape[a.rank() - 2],
+                         .depth = a.shape.back(),
+                         .columns = b.shape.back(),
+                         .a_transposed = pack(net, a),
+                         .b_transposed = pack(net, b)};
   Value y{.shape = a.shape, .order = plain_order(a.shape.size())};
   y.shape.back() = product.columns;
   y = net.make(y);
@@ -73,8 +80,6 @@ BatchedProduct gradient_of_b(const BatchedProduct& product, TensorId gradient, T
   return {batch, depth, rows, columns, a, gradient, result, !a_transposed, false};
 }
 
-std::vector<LayerKind> matmul_kinds() {
-  return {{"matmul", {}, matmul, 2, 2}};
-}
+std::vector<LayerKind> matmul_kinds() { return {{"matmul", {}, matmul, 2, 2}}; }
 
 }  // namespace trainsoak

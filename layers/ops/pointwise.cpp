@@ -14,7 +14,9 @@ constexpr double kGeluCubic = 0.044715;
 Real normal_cumulative(Real x) { return 0.5 * (1 + erf(x / std::numbers::sqrt2)); }
 Real normal_density(Real x) { return exp(-0.5 * x * x) / std::sqrt(2 * std::numbers::pi); }
 // Its terms are of the size of 1, even where it is near 0.
-Real hyperbolic_tangent(Real x) { return x.through(std::tanh(x.value), 1 - std::pow(std::tanh(x.value), 2)) + Real(0, 1); }
+Real hyperbolic_tangent(Real x) {
+  return x.through(std::tanh(x.value), 1 - std::pow(std::tanh(x.value), 2)) + Real(0, 1);
+}
 Real logistic(Real x) { return 0.5 * (1 + hyperbolic_tangent(0.5 * x)); }
 Real gelu_tangent(Real x) { return hyperbolic_tangent(std::sqrt(2 / std::numbers::pi) * (x + kGeluCubic * x * x * x)); }
 
@@ -68,7 +70,8 @@ Value rectify(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
     product->relu = true;
   } else if (auto* const norm = net.producer_of<Normalize>(x)) {
     norm->relu = true;
-  } else if (auto* const sum = net.producer_of<Pointwise>(x); sum != nullptr && sum->activation == Activation::identity) {
+  } else if (auto* const sum = net.producer_of<Pointwise>(x);
+             sum != nullptr && sum->activation == Activation::identity) {
     sum->activation = Activation::relu;
   } else {
     return activate<Activation::relu>(net, layer, inputs);
@@ -85,13 +88,15 @@ void Pointwise::differentiate(BackwardBuilder& backward) const {
 }
 
 void Pointwise::reference(Machine& m) const {
-  for (size_t i = 0; i < m[input].size(); ++i) m[output][i] = value_at(activation, m[input][i] + element_of(addend, i, m));
+  for (size_t i = 0; i < m[input].size(); ++i)
+    m[output][i] = value_at(activation, m[input][i] + element_of(addend, i, m));
 }
 
 void Pointwise::lower(Lowering& lowering) const {
   lowering.try_in_place(output, input);
   lowering.emit([this, elements = lowering.graph().elements(input)](const Addresses& at) {
-    return fused::Activate{.input = at(input), .addend = at(addend), .output = at(output), .activation = activation, .elements = elements};
+    return fused::Activate{
+        .input = at(input), .addend = at(addend), .output = at(output), .activation = activation, .elements = elements};
   });
 }
 
@@ -103,7 +108,9 @@ void PointwiseGradient::reference(Machine& m) const {
 void PointwiseGradient::lower(Lowering& lowering) const {
   lowering.try_in_place(result, gradient);
   // A step never ends with one of these.
-  if (const auto* const next = lowering.neighbour(1).as<NormalizeGradient>(); next != nullptr && next->takes_over(*this)) return;
+  if (const auto* const next = lowering.neighbour(1).as<NormalizeGradient>();
+      next != nullptr && next->takes_over(*this))
+    return;
   lowering.emit([this, elements = lowering.graph().elements(gradient)](const Addresses& at) {
     return fused::ActivateGradient{at(gradient), at(addend), at(saved), at(result), activation, elements};
   });
@@ -111,8 +118,11 @@ void PointwiseGradient::lower(Lowering& lowering) const {
 
 std::vector<LayerKind> pointwise_kinds() {
   using enum Key::Form;
-  return {{"relu", {}, rectify}, {"gelu", {{"approximate", flag, 0}}, gelu}, {"sigmoid", {}, activate<Activation::sigmoid>},
-          {"tanh", {}, activate<Activation::tanh>}, {"silu", {}, activate<Activation::silu>}};
+  return {{"relu", {}, rectify},
+          {"gelu", {{"approximate", flag, 0}}, gelu},
+          {"sigmoid", {}, activate<Activation::sigmoid>},
+          {"tanh", {}, activate<Activation::tanh>},
+          {"silu", {}, activate<Activation::silu>}};
 }
 
 }  // namespace trainsoak

@@ -35,33 +35,40 @@ Value add_product(ForwardBuilder& net, const Layer& layer, const ProductShape& s
 
 Value fully_connected(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
   if (inputs[0].is_image)
-    net.fail(std::format("fc needs [features] and gets {}; put flatten or global_avg_pool before it", inputs[0].title()));
+    net.fail(
+        std::format("fc needs [features] and gets {}; put flatten or global_avg_pool before it", inputs[0].title()));
   const Value x = net.laid_out(inputs[0], inputs[0].order_with_last(inputs[0].rank() - 1));
   Value y = x;
   y.shape.back() = layer.integer("out");
-  return add_product(net, layer, {net.batch() * x.elements() / x.shape.back(), x.shape.back(), y.shape.back()}, x, net.make(y));
+  return add_product(net, layer, {net.batch() * x.elements() / x.shape.back(), x.shape.back(), y.shape.back()}, x,
+                     net.make(y));
 }
 
 Value convolution(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
   const Value x = net.as_image(inputs[0]);
-  const ProductShape shape{net.batch(), x.shape.front(), layer.integer("out"), layer.integer("groups"), slide_window(net, layer, x)};
+  const ProductShape shape{net.batch(), x.shape.front(), layer.integer("out"), layer.integer("groups"),
+                           slide_window(net, layer, x)};
   return add_product(net, layer, shape, x, make_image(net, shape.out_channels, shape.window));
 }
 
 // The data gradient of the convolution that goes the other way.
 Value transposed_convolution(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
   const Value x = net.as_image(inputs[0]);
-  ProductShape shape{net.batch(), layer.integer("out"), x.shape.front(), layer.integer("groups"), read_window(net, layer, x)};
-  for (const auto& [axis, extra] : std::views::zip(std::span(shape.window.axes).last(shape.window.rank), net.per_axis("output_padding", x))) {
+  ProductShape shape{net.batch(), layer.integer("out"), x.shape.front(), layer.integer("groups"),
+                     read_window(net, layer, x)};
+  for (const auto& [axis, extra] :
+       std::views::zip(std::span(shape.window.axes).last(shape.window.rank), net.per_axis("output_padding", x))) {
     const int64_t size = int64_t{axis.input - 1} * axis.stride - int64_t{2} * axis.padding + axis.span() + extra;
     if (extra >= axis.stride) net.fail("output_padding must be under the stride");
-    if (size < 1 || size > kLargestSize) net.fail(std::format("an output size is {}, and must be from 1 to {}", size, kLargestSize));
+    if (size < 1 || size > kLargestSize)
+      net.fail(std::format("an output size is {}, and must be from 1 to {}", size, kLargestSize));
     axis.output = std::exchange(axis.input, static_cast<int>(size));
   }
   Value y = make_image(net, shape.in_channels, shape.window, &Axis::input);
   Product op{.pass = Pass::data_gradient, .shape = shape, .input = y.tensor, .output = x.tensor};
   const Initial initial = add_weights(net, op);
-  net.describe_as("transposed " + short_description({1, shape.out_channels, shape.in_channels, shape.groups, shape.window}));
+  net.describe_as("transposed " +
+                  short_description({1, shape.out_channels, shape.in_channels, shape.groups, shape.window}));
   net.emit(Multiplying{op});
   if (!layer.flag("bias")) return y;
   Value bias{net.add_weights("bias", {shape.in_channels}, initial), Shape(y.shape.size(), 1), y.order};
@@ -114,8 +121,17 @@ std::vector<LayerKind> product_kinds() {
   const Key out{"out", size};
   const Key bias{"bias", flag, 1};
   const Key weights{"weights", layer, 0};
-  const std::vector<Key> keys{out, {"kernel", per_axis}, {"stride", per_axis, 1}, {"padding", padding, 0}, {"dilation", per_axis, 1}, {"groups", size, 1}, bias, weights};
-  std::vector<LayerKind> kinds{{"fc", {out, bias, weights}, fully_connected}, {"conv", keys, convolution}, {"conv_transpose", keys, transposed_convolution}};
+  const std::vector<Key> keys{out,
+                              {"kernel", per_axis},
+                              {"stride", per_axis, 1},
+                              {"padding", padding, 0},
+                              {"dilation", per_axis, 1},
+                              {"groups", size, 1},
+                              bias,
+                              weights};
+  std::vector<LayerKind> kinds{{"fc", {out, bias, weights}, fully_connected},
+                               {"conv", keys, convolution},
+                               {"conv_transpose", keys, transposed_convolution}};
   kinds.back().keys.push_back({"output_padding", padding, 0});
   return kinds;
 }

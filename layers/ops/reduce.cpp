@@ -12,7 +12,10 @@ Value reduce(ForwardBuilder& net, const Layer& /*layer*/, Inputs inputs) {
   Value y = x;
   y.shape[axis] = 1;
   y = net.make(y);
-  emit_sweeps(net, {{.sizes = with_batch(net, x.shape), .a = whole(x), .result = whole(y), .factor = IsMean ? 1 / static_cast<double>(x.shape[axis]) : 1}});
+  emit_sweeps(net, {{.sizes = with_batch(net, x.shape),
+                     .a = whole(x),
+                     .result = whole(y),
+                     .factor = IsMean ? 1 / static_cast<double>(x.shape[axis]) : 1}});
   Shape rest = y.shape;
   if (rest.size() > 1) rest.erase(rest.begin() + axis);
   return y.reshaped(rest).value();

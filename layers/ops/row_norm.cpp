@@ -12,7 +12,9 @@ struct Rowwise {
   int64_t width;
   bool centres;
 
-  [[nodiscard]] fused::NormedRows bound(const Addresses& at) const { return {at(input), at.as(statistics), at.as(scale), rows, width, centres}; }
+  [[nodiscard]] fused::NormedRows bound(const Addresses& at) const {
+    return {at(input), at.as(statistics), at.as(scale), rows, width, centres};
+  }
   [[nodiscard]] Real standardized(int64_t i, Machine& m) const {
     return (m[input][i] - m[statistics][i / width * 2]) * m[statistics][i / width * 2 + 1];
   }
@@ -24,7 +26,9 @@ struct RowNormGradient : Rowwise {
   TensorId scale_gradient;
   TensorId shift_gradient;
 
-  [[nodiscard]] Flow flow() const { return {{input, statistics, scale, gradient}, {result, scale_gradient, shift_gradient}}; }
+  [[nodiscard]] Flow flow() const {
+    return {{input, statistics, scale, gradient}, {result, scale_gradient, shift_gradient}};
+  }
   [[nodiscard]] Accuracy accuracy() const { return {std::max(rows, width)}; }
 
   void reference(Machine& m) const {
@@ -51,11 +55,13 @@ struct RowNormGradient : Rowwise {
 
   void lower(Lowering& lowering) const {
     lowering.emit([this, partials = lowering.add_partials(input, rows, width)](const Addresses& at) {
-      return fused::SumRowNormGradients{bound(at), at(gradient), at.as(shift_gradient), at.as(scale_gradient), partials(at)};
+      return fused::SumRowNormGradients{bound(at), at(gradient), at.as(shift_gradient), at.as(scale_gradient),
+                                        partials(at)};
     });
     if (result == kNoTensor) return;
     lowering.try_in_place(result, gradient);
-    lowering.emit([this](const Addresses& at) { return fused::NormalizeRowsGradient{bound(at), at(gradient), at(result)}; });
+    lowering.emit(
+        [this](const Addresses& at) { return fused::NormalizeRowsGradient{bound(at), at(gradient), at(result)}; });
   }
 };
 
@@ -87,7 +93,9 @@ struct RowNorm : Rowwise {
   }
 
   void lower(Lowering& lowering) const {
-    lowering.emit([this](const Addresses& at) { return fused::NormalizeRows{bound(at), at.as(shift), at(output), static_cast<float>(epsilon)}; });
+    lowering.emit([this](const Addresses& at) {
+      return fused::NormalizeRows{bound(at), at.as(shift), at(output), static_cast<float>(epsilon)};
+    });
   }
 };
 
@@ -101,7 +109,8 @@ Value normalize(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
   net.emit(RowNorm{{x.tensor, net.add_tensor("statistics", {rows, 2}, Role::statistic),
                     net.add_lasting("scale", {width}, Role::parameter, {.centre = 1}), rows, width, Centres},
                    Centres && layer.flag("bias") ? net.add_lasting("shift", {width}, Role::parameter) : kNoTensor,
-                   y.tensor, layer.real("epsilon")});
+                   y.tensor,
+                   layer.real("epsilon")});
   return y;
 }
 

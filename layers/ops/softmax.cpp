@@ -21,7 +21,8 @@ struct SoftmaxGradient {
 
   void lower(Lowering& lowering) const {
     lowering.try_in_place(result, gradient);
-    lowering.emit([this](const Addresses& at) { return fused::SoftmaxGradient{shape, at(shares), at(gradient), at(result)}; });
+    lowering.emit(
+        [this](const Addresses& at) { return fused::SoftmaxGradient{shape, at(shares), at(gradient), at(result)}; });
   }
 };
 

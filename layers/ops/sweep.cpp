@@ -25,9 +25,11 @@ std::vector<Run> runs_of(const Sweep& sweep) {
   std::vector<Run> axes;
   for (size_t axis = 0; axis < sweep.sizes.size(); ++axis) {
     if (sweep.sizes[axis] > 1)
-      axes.push_back({sweep.sizes[axis], {stride_of(sweep.a, axis), stride_of(sweep.b, axis), stride_of(sweep.result, axis)}});
+      axes.push_back(
+          {sweep.sizes[axis], {stride_of(sweep.a, axis), stride_of(sweep.b, axis), stride_of(sweep.result, axis)}});
   }
-  std::ranges::sort(axes, {}, [](const Run& run) { return std::tuple(run.strides[2], run.strides[0], run.strides[1]); });
+  std::ranges::sort(axes, {},
+                    [](const Run& run) { return std::tuple(run.strides[2], run.strides[0], run.strides[1]); });
   std::vector<Run> runs;
   for (const Run& axis : axes) {
     const auto goes_on = [&](int64_t inner, int64_t outer) { return outer == inner * runs.back().size; };
@@ -76,7 +78,8 @@ fused::Combine kernel_for(const Sweep& sweep, std::span<const Run> summed, std::
     ++side;
     if (operand->spreads) continue;
     const int64_t of_rows = std::ranges::fold_left(operand->rows, operand->offset, std::gcd<int64_t, int64_t>);
-    kernel.shape.alignment = std::gcd(kernel.shape.alignment, std::ranges::fold_left(operand->terms, of_rows, std::gcd<int64_t, int64_t>));
+    kernel.shape.alignment =
+        std::gcd(kernel.shape.alignment, std::ranges::fold_left(operand->terms, of_rows, std::gcd<int64_t, int64_t>));
   }
   return kernel;
 }
@@ -84,10 +87,12 @@ fused::Combine kernel_for(const Sweep& sweep, std::span<const Run> summed, std::
 // Calls visit(index in a, index in b, index in the result).
 template <class Visit>
 void each_index(const Sweep& sweep, Visit visit, size_t axis = 0, std::array<int64_t, 3> at = {}) {
-  if (axis == sweep.sizes.size()) return visit(sweep.a.offset + at[0], sweep.b.offset + at[1], sweep.result.offset + at[2]);
+  if (axis == sweep.sizes.size())
+    return visit(sweep.a.offset + at[0], sweep.b.offset + at[1], sweep.result.offset + at[2]);
   for (int64_t i = 0; i < sweep.sizes[axis]; ++i) {
     each_index(sweep, visit, axis + 1,
-               {at[0] + i * stride_of(sweep.a, axis), at[1] + i * stride_of(sweep.b, axis), at[2] + i * stride_of(sweep.result, axis)});
+               {at[0] + i * stride_of(sweep.a, axis), at[1] + i * stride_of(sweep.b, axis),
+                at[2] + i * stride_of(sweep.result, axis)});
   }
 }
 
@@ -98,16 +103,19 @@ void Sweep::lower(Lowering& lowering) const {
   const std::span summed(runs.begin(), std::ranges::find_if_not(runs, &Run::is_summed));
   const std::span kept = std::span(runs).subspan(summed.size());
   // The gradient of a bias has too few columns to keep a device busy, unless its rows are divided too.
-  if (summed.size() == 1 && kept.size() == 1 && summed[0].size > kRowsWorthParts && b.tensor == kNoTensor && factor == 1 &&
-      addend == 0 && a.offset + result.offset == 0 && kept[0].strides == std::array<int64_t, 3>{1, 0, 1} &&
-      summed[0].strides[0] == kept[0].size && lowering.buffer(result.tensor).type == DataType::f32) {
+  if (summed.size() == 1 && kept.size() == 1 && summed[0].size > kRowsWorthParts && b.tensor == kNoTensor &&
+      factor == 1 && addend == 0 && a.offset + result.offset == 0 &&
+      kept[0].strides == std::array<int64_t, 3>{1, 0, 1} && summed[0].strides[0] == kept[0].size &&
+      lowering.buffer(result.tensor).type == DataType::f32) {
     const auto partials = lowering.add_partials(a.tensor, summed[0].size, kept[0].size);
-    lowering.emit([partials, from = a.tensor, to = result.tensor, rows = summed[0].size, columns = kept[0].size](const Addresses& at) {
+    lowering.emit([partials, from = a.tensor, to = result.tensor, rows = summed[0].size,
+                   columns = kept[0].size](const Addresses& at) {
       return fused::SumRows{at(from), at.as(to), rows, columns, partials(at)};
     });
     return;
   }
-  lowering.emit([unbound = kernel_for(*this, summed, kept), buffers = std::array{a.tensor, b.tensor, result.tensor}](const Addresses& at) {
+  lowering.emit([unbound = kernel_for(*this, summed, kept),
+                 buffers = std::array{a.tensor, b.tensor, result.tensor}](const Addresses& at) {
     fused::Combine kernel = unbound;
     kernel.a.view = at(buffers[0]);
     kernel.b.view = at(buffers[1]);
@@ -180,7 +188,8 @@ Value broadcast(ForwardBuilder& net, const Value& a, const Value& b, bool multip
   for (const Value* const side : {&a, &b}) {
     for (const auto& [size, own] : std::views::zip(std::span(y.shape).last(side->shape.size()), side->shape)) {
       if (size != own && size != 1 && own != 1)
-        net.fail(std::format("{} and {} do not fit together; counting from the last, sizes must be equal or 1", a.title(), b.title()));
+        net.fail(std::format("{} and {} do not fit together; counting from the last, sizes must be equal or 1",
+                             a.title(), b.title()));
       size = std::max(size, own);
     }
   }
@@ -189,7 +198,11 @@ Value broadcast(ForwardBuilder& net, const Value& a, const Value& b, bool multip
     if (side->shape == y.shape) y = *side;
   }
   y = net.make(y);
-  emit_sweeps(net, {{with_batch(net, y.shape), {a.tensor, a.strides_within(rank)}, {b.tensor, b.strides_within(rank)}, whole(y), multiplies}});
+  emit_sweeps(net, {{with_batch(net, y.shape),
+                     {a.tensor, a.strides_within(rank)},
+                     {b.tensor, b.strides_within(rank)},
+                     whole(y),
+                     multiplies}});
   return y;
 }
 

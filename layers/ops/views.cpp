@@ -25,7 +25,8 @@ Value reshape(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
   const int64_t given = net.checked_elements(shape);
   if (open != shape.end()) *open = inputs[0].elements() / given;
   if (elements_in(shape) != inputs[0].elements())
-    net.fail(std::format("{} does not fill [{}]; the batch is not counted", inputs[0].title(), join(layer.integers("shape"), ", ")));
+    net.fail(std::format("{} does not fill [{}]; the batch is not counted", inputs[0].title(),
+                         join(layer.integers("shape"), ", ")));
   return as_shape(net, inputs[0], shape);
 }
 
@@ -33,7 +34,8 @@ Value transpose(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
   const Value& x = inputs[0];
   const Shape axes = layer.integers("axes");
   if (!std::ranges::is_permutation(axes, plain_order(x.shape.size())))
-    net.fail(std::format("axes must name each of 0 to {} once, for {}; the batch is not counted", x.rank() - 1, x.title()));
+    net.fail(
+        std::format("axes must name each of 0 to {} once, for {}; the batch is not counted", x.rank() - 1, x.title()));
   Value y = x;
   y.is_image = false;
   for (int axis = 0; axis < x.rank(); ++axis) {

@@ -23,8 +23,9 @@ Window slide_window(const ForwardBuilder& net, const Layer& layer, const Value& 
   Window window = read_window(net, layer, image);
   for (Axis& axis : window.axes) {
     if (axis.span() > axis.padded()) {
-      net.fail(std::format("the kernel spans {} and the input {} is only {} with its padding; use a smaller kernel or more padding",
-                           axis.span(), image.title(), axis.padded()));
+      net.fail(std::format(
+          "the kernel spans {} and the input {} is only {} with its padding; use a smaller kernel or more padding",
+          axis.span(), image.title(), axis.padded()));
     }
     if (axis.positions() > kLargestSize) net.fail(std::format("an output size is over the limit of {}", kLargestSize));
     axis.output = static_cast<int>(axis.positions());

@@ -66,7 +66,8 @@ class Contract : public ::testing::TestWithParam<std::tuple<size_t, Precision>> 
     const auto trainer = start(model);
     trainer->program().set_state({.loss_scale = options_.precision == Precision::fp16 ? 64.0F : 1});  // skips no update
     // In the order of Precision: some roundings of its type, as shares of the first loss.
-    const double tolerance = std::array{2e-4, 1e-2, 4e-2, 1e-2}.at(std::to_underlying(options_.precision)) * expected[0].number();
+    const double tolerance =
+        std::array{2e-4, 1e-2, 4e-2, 1e-2}.at(std::to_underlying(options_.precision)) * expected[0].number();
     for (size_t step = 0; const float loss : train(trainer->program(), static_cast<int>(expected.size())))
       EXPECT_NEAR(loss, expected[step++].number(), tolerance) << workload.name << ", step " << step;
   }

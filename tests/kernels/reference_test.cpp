@@ -90,14 +90,12 @@ TEST(Reference, MatchesPyTorch) {
   ASSERT_EQ(cases.size(), 3);
   for (const JsonField& golden : cases) {
     const Workload workload = parse_workload(golden.at("workload").text(), "golden");
-    const Model model = build_model(
-        workload, {{workload.batch}, {workload.batch, StepKind::infer}}, {}, 0);
+    const Model model = build_model(workload, {{workload.batch}, {workload.batch, StepKind::infer}}, {}, 0);
     Machine machine = machine_with_waves(model);
     const std::vector<JsonField> losses = golden.at("losses").items();
     for (int step = 0; step < std::ssize(losses); ++step) {
       const Step& shape = model.graph.steps[step + 1 == std::ssize(losses) ? 1 : 0];
-      EXPECT_NEAR(machine.run(with_wave_batch(shape, step, model, machine)),
-                  losses[step].number(), 1e-9);
+      EXPECT_NEAR(machine.run(with_wave_batch(shape, step, model, machine)), losses[step].number(), 1e-9);
     }
     const std::vector<JsonField> parameters = golden.at("last_elements").items();
     size_t number = 0;

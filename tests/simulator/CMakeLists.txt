@@ -7,6 +7,7 @@ set_target_properties(simulator PROPERTIES OUTPUT_NAME cudart_simulated SKIP_BUI
 target_link_libraries(simulator PRIVATE host_execution trainsoak_base cuda${first_major}::headers)
 target_link_options(simulator PRIVATE ${TRAINSOAK_OWN_RUNTIME} LINKER:-Bsymbolic
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_compile_definitions(simulator PRIVATE DESCRIBED_DRIVER="$<TARGET_FILE:trainsoak-driver>")
 foreach(major IN LISTS TRAINSOAK_CUDA_MAJORS)
   add_library(simulator_properties${major} OBJECT properties.cpp)
   target_link_libraries(simulator_properties${major} PRIVATE cuda${major}::headers Boost::headers)

@@ -58,8 +58,8 @@ cuda::Matrix matrix_of(cublasLtMatrixLayout_t layout, bool transposed) {
       {CUDA_R_32F, DataType::f32}, {CUDA_R_16BF, DataType::bf16}, {CUDA_R_16F, DataType::f16}};
   const auto type = types.find(choice(CUBLASLT_MATRIX_LAYOUT_TYPE));
   require(type != types.end(), "only fp32, bf16 and fp16 are simulated");
-  const cuda::Matrix matrix{size(CUBLASLT_MATRIX_LAYOUT_ROWS), size(CUBLASLT_MATRIX_LAYOUT_COLS), type->second, transposed,
-                            choice(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT)};
+  const cuda::Matrix matrix{size(CUBLASLT_MATRIX_LAYOUT_ROWS), size(CUBLASLT_MATRIX_LAYOUT_COLS), type->second,
+                            transposed, choice(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT)};
   require(matrix.batch == 1 || size(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET) == matrix.rows * matrix.columns,
           "only packed batches are simulated");
   return matrix;
@@ -99,10 +99,12 @@ bool is_offered(const cuda::Gemm& gemm) {
 // The algorithms differ only in their number and workspace. The first needs some, so that the default path has one.
 size_t workspace_of(int algorithm) { return size_t{1024} * ((algorithm + 1) % kAlgorithms); }
 
-size_t bytes_of(const cuda::Matrix& matrix) { return matrix.batch * matrix.rows * matrix.columns * size_of(matrix.type); }
+size_t bytes_of(const cuda::Matrix& matrix) {
+  return matrix.batch * matrix.rows * matrix.columns * size_of(matrix.type);
+}
 
 void multiply(const cuda::Gemm& gemm, const cuda::Operands& operands, size_t workspace_bytes) {
-  const auto [a, b, d, bias] = operands.data;
+  const auto [a, b, d, bias] = std::tie(operands.data[0], operands.data[1], operands.data[2], operands.data[3]);
   use(a, bytes_of(gemm.a), kOperandAlignment);
   use(b, bytes_of(gemm.b), kOperandAlignment);
   use(d, bytes_of(gemm.d), kOperandAlignment);

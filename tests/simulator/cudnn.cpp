@@ -27,10 +27,18 @@ struct Handle {
   cudaStream_t stream = nullptr;
 };
 
+struct Tensor : testing::FusedOperation::Tensor {
+  int64_t alignment = 1;
+  bool is_virtual = false;
+  bool is_by_value = false;
+};
+
+// A convolution, or the small operations of a fused graph.
 struct Operation {
-  cuda::Convolution convolution;
-  std::array<int64_t, 3> ids;  // of x, w and y
-  std::array<int64_t, 3> alignments;
+  std::optional<cuda::Convolution> convolution{};
+  std::vector<testing::FusedOperation> fused{};
+  std::map<int64_t, Tensor> tensors{};
+  std::vector<int64_t> ids{};  // of the convolution's x, w and y
 };
 
 // What was set in one of the real library's descriptors.
@@ -44,7 +52,12 @@ struct Shadow {
 
   [[nodiscard]] int64_t value(cudnnBackendAttributeName_t name) const { return values.at(name).at(0); }
   void inherit(const Shadow& from) {
-    if (from.operation) operation = from.operation;
+    if (from.operation && operation && type == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR) {
+      operation->fused.append_range(from.operation->fused);
+      operation->tensors.insert_range(from.operation->tensors);
+    } else if (from.operation) {
+      operation = from.operation;
+    }
     has_handle |= from.has_handle;
   }
 };
@@ -85,6 +98,74 @@ void set_described_gpu(cudnnBackendDescriptor_t descriptor, cudnnBackendAttribut
           static_cast<const void*>(&device));
 }
 
+const Tensor& add_tensor(Operation& operation, const Shadow& shadow, cudnnBackendAttributeName_t name) {
+  const Shadow& tensor = *shadow_of(shadow.value(name));
+  const auto is = [&](cudnnBackendAttributeName_t flag) {
+    return tensor.values.contains(flag) && tensor.value(flag) != 0;
+  };
+  const std::map<int64_t, DataType> types{
+      {CUDNN_DATA_FLOAT, DataType::f32}, {CUDNN_DATA_BFLOAT16, DataType::bf16}, {CUDNN_DATA_HALF, DataType::f16}};
+  const int64_t id = tensor.value(CUDNN_ATTR_TENSOR_UNIQUE_ID);
+  const bool is_virtual = is(CUDNN_ATTR_TENSOR_IS_VIRTUAL);
+  return operation.tensors[id] = {
+             {{tensor.values.at(CUDNN_ATTR_TENSOR_DIMENSIONS), tensor.values.at(CUDNN_ATTR_TENSOR_STRIDES)},
+              id,
+              {nullptr, is_virtual ? DataType::f32 : types.at(tensor.value(CUDNN_ATTR_TENSOR_DATA_TYPE))}},
+             tensor.value(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT),
+             is_virtual,
+             is(CUDNN_ATTR_TENSOR_IS_BY_VALUE)};
+}
+
+std::optional<Operation> fused_operation_of(const Shadow& shadow) {
+  using enum testing::FusedOperation::Kind;
+  const auto with = [&](testing::FusedOperation::Kind kind, std::initializer_list<cudnnBackendAttributeName_t> inputs,
+                        cudnnBackendAttributeName_t output) {
+    Operation operation;
+    operation.fused.push_back({kind, {}, add_tensor(operation, shadow, output)});
+    for (const cudnnBackendAttributeName_t name : inputs) {
+      if (shadow.values.contains(name)) operation.fused[0].inputs.push_back(add_tensor(operation, shadow, name));
+    }
+    return operation;
+  };
+  switch (shadow.type) {
+    case CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR:
+      // Only now, since convolutions would otherwise take engines that need seconds to compile.
+      dlopen(DESCRIBED_DRIVER, RTLD_NOW);
+      return with(product, {CUDNN_ATTR_OPERATION_MATMUL_ADESC, CUDNN_ATTR_OPERATION_MATMUL_BDESC},
+                  CUDNN_ATTR_OPERATION_MATMUL_CDESC);
+    case CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR:
+      return with(transpose, {CUDNN_ATTR_OPERATION_RESHAPE_XDESC}, CUDNN_ATTR_OPERATION_RESHAPE_YDESC);
+    case CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR: {
+      const std::map<int64_t, testing::FusedOperation::Kind> kinds{{CUDNN_REDUCE_TENSOR_ADD, row_sum},
+                                                                   {CUDNN_REDUCE_TENSOR_MAX, row_max}};
+      return with(
+          kinds.at(shadow_of(shadow.value(CUDNN_ATTR_OPERATION_REDUCTION_DESC))->value(CUDNN_ATTR_REDUCTION_OPERATOR)),
+          {CUDNN_ATTR_OPERATION_REDUCTION_XDESC}, CUDNN_ATTR_OPERATION_REDUCTION_YDESC);
+    }
+    case CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR: {
+      const Shadow& function = *shadow_of(shadow.value(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR));
+      const bool counts_rows =
+          function.values.contains(CUDNN_ATTR_POINTWISE_AXIS) && function.value(CUDNN_ATTR_POINTWISE_AXIS) == 2;
+      const std::map<int64_t, testing::FusedOperation::Kind> kinds{
+          {CUDNN_POINTWISE_IDENTITY, identity},
+          {CUDNN_POINTWISE_EXP, exp},
+          {CUDNN_POINTWISE_LOG, log},
+          {CUDNN_POINTWISE_ADD, add},
+          {CUDNN_POINTWISE_SUB, subtract},
+          {CUDNN_POINTWISE_MUL, multiply},
+          {CUDNN_POINTWISE_DIV, divide},
+          {CUDNN_POINTWISE_CMP_GE, at_least},
+          {CUDNN_POINTWISE_BINARY_SELECT, select},
+          {CUDNN_POINTWISE_GEN_INDEX, counts_rows ? row_number : column_number}};
+      return with(kinds.at(function.value(CUDNN_ATTR_POINTWISE_MODE)),
+                  {CUDNN_ATTR_OPERATION_POINTWISE_XDESC, CUDNN_ATTR_OPERATION_POINTWISE_BDESC,
+                   CUDNN_ATTR_OPERATION_POINTWISE_TDESC},
+                  CUDNN_ATTR_OPERATION_POINTWISE_YDESC);
+    }
+    default: return std::nullopt;
+  }
+}
+
 Operation operation_of(const Shadow& shadow, Pass pass) {
   const cuda::PassAttributes names = cuda::attributes_of(pass);
   const Shadow& window = *shadow_of(shadow.value(names.convolution));
@@ -93,20 +174,17 @@ Operation operation_of(const Shadow& shadow, Pass pass) {
           window.value(CUDNN_ATTR_CONVOLUTION_CONV_MODE) == CUDNN_CROSS_CORRELATION &&
           shadow.value(names.alpha) == std::bit_cast<int32_t>(1.0F) && shadow.value(names.beta) == 0,
       "only a plain cross-correlation with even padding is simulated");
-  Operation operation{{.pass = pass,
-                       .padding = window.values.at(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS),
-                       .stride = window.values.at(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES),
-                       .dilation = window.values.at(CUDNN_ATTR_CONVOLUTION_DILATIONS)}};
-  cuda::Convolution& convolution = operation.convolution;
-  const std::map<int64_t, DataType> types{
-      {CUDNN_DATA_FLOAT, DataType::f32}, {CUDNN_DATA_BFLOAT16, DataType::bf16}, {CUDNN_DATA_HALF, DataType::f16}};
-  for (size_t i = 0; const auto& [name, shape] :
-                     {std::pair{names.x, &convolution.x}, {names.w, &convolution.w}, {names.y, &convolution.y}}) {
-    const Shadow& tensor = *shadow_of(shadow.value(name));
-    *shape = {tensor.values.at(CUDNN_ATTR_TENSOR_DIMENSIONS), tensor.values.at(CUDNN_ATTR_TENSOR_STRIDES)};
-    convolution.type = types.at(tensor.value(CUDNN_ATTR_TENSOR_DATA_TYPE));
-    operation.ids.at(i) = tensor.value(CUDNN_ATTR_TENSOR_UNIQUE_ID);
-    operation.alignments.at(i++) = tensor.value(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT);
+  Operation operation{cuda::Convolution{.pass = pass,
+                                        .padding = window.values.at(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS),
+                                        .stride = window.values.at(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES),
+                                        .dilation = window.values.at(CUDNN_ATTR_CONVOLUTION_DILATIONS)}};
+  cuda::Convolution& convolution = *operation.convolution;
+  for (const auto& [name, shape] :
+       {std::pair{names.x, &convolution.x}, {names.w, &convolution.w}, {names.y, &convolution.y}}) {
+    const Tensor& tensor = add_tensor(operation, shadow, name);
+    *shape = {tensor.dims, tensor.strides};
+    convolution.type = tensor.memory.type;
+    operation.ids.push_back(tensor.id);
   }
   return operation;
 }
@@ -128,23 +206,41 @@ void study_plan(cudnnBackendDescriptor_t plan, Shadow& shadow) {
   notes.resize(
       get(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, std::ssize(notes), notes.data()));
   VENDORS(cudnnBackendDestroyDescriptor, engine);
-  shadow.operation.value().convolution.tensor_cores = std::ranges::contains(notes, CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
+  if (auto& convolution = shadow.operation.value().convolution)
+    convolution->tensor_cores = std::ranges::contains(notes, CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
   for (const cudnnBackendNumericalNote_t note : notes) trace(std::format("note {}", static_cast<int>(note)));
 }
 
-void convolve(const std::weak_ptr<Shadow>& weak_plan, const cuda::Operands& operands) {
+// A variant pack. What is passed by value is read at the call.
+struct Arguments {
+  std::map<int64_t, void*> pointers{};
+  std::map<int64_t, float> scalars{};
+  void* workspace = nullptr;
+};
+
+void execute(const std::weak_ptr<Shadow>& weak_plan, Arguments arguments) {
   const std::shared_ptr<Shadow> plan = weak_plan.lock();
   require(plan != nullptr, "a plan outlives the work that it queued", cudaErrorIllegalAddress);
-  const cuda::Convolution& convolution = plan->operation->convolution;
-  for (size_t i = 0; const cuda::StridedTensor* tensor : {&convolution.x, &convolution.w, &convolution.y}) {
-    use(operands.data.at(i), tensor->elements() * size_of(convolution.type), plan->operation->alignments.at(i));
-    ++i;
+  Operation operation = plan->operation.value();
+  for (const auto& [id, pointer] : arguments.pointers) {
+    const Tensor& tensor = operation.tensors.at(id);
+    int64_t last = 0;
+    for (size_t axis = 0; axis < tensor.dims.size(); ++axis) last += (tensor.dims[axis] - 1) * tensor.strides[axis];
+    use(pointer, (last + 1) * size_of(tensor.memory.type), tensor.alignment);
   }
+  cuda::Operands operands{.workspace = arguments.workspace};
   if (plan->workspace_bytes > 0) {
     use(operands.workspace, plan->workspace_bytes, kWorkspaceAlignment);
     std::memset(operands.workspace, 0xFF, plan->workspace_bytes);  // shows a workspace that overlaps a live tensor
   }
-  testing::run_on_host(convolution, operands);
+  for (const int64_t id : operation.ids) operands.data.push_back(arguments.pointers.at(id));
+  if (operation.convolution) return testing::run_on_host(*operation.convolution, operands);
+  for (auto& [id, value] : arguments.scalars) arguments.pointers[id] = &value;
+  for (testing::FusedOperation& each : operation.fused) {
+    for (auto& input : each.inputs) input.memory.data = arguments.pointers[input.id];
+    each.output.memory.data = arguments.pointers[each.output.id];
+  }
+  testing::run_on_host(operation.fused);
 }
 
 }  // namespace
@@ -211,10 +307,13 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor, cudn
     std::vector<int64_t>& kept = shadow.values[name];
     if (type == CUDNN_TYPE_INT64 || type == CUDNN_TYPE_VOID_PTR || type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
       kept.assign_range(std::span(static_cast<const int64_t*>(values), count));
+    } else if (type == CUDNN_TYPE_BOOLEAN) {
+      kept.assign_range(std::span(static_cast<const bool*>(values), count));
     } else {
       kept.assign_range(std::span(static_cast<const int32_t*>(values), count));
     }
-    if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR) shadow.inherit(*shadow_of(kept.at(0)));
+    if (type != CUDNN_TYPE_BACKEND_DESCRIPTOR) return status;
+    for (const int64_t part : kept) shadow.inherit(*shadow_of(part));
     return status;
   });
 }
@@ -249,6 +348,7 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
     for (const Pass pass : {Pass::forward, Pass::data_gradient, Pass::weight_gradient}) {
       if (shadow.type == cuda::attributes_of(pass).operation) shadow.operation = operation_of(shadow, pass);
     }
+    if (auto fused = fused_operation_of(shadow)) shadow.operation = std::move(fused);
     if (is_plan) study_plan(descriptor, shadow);
     return status;
   });
@@ -261,14 +361,20 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
     require(library.gpu == context().gpu && planned->has_handle, "a plan runs on the GPU that it was made for");
     const Shadow& packed = *shadow_of(key_of(pack));
     const std::vector<int64_t>& ids = packed.values.at(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
-    cuda::Operands operands{.workspace = std::bit_cast<void*>(packed.value(CUDNN_ATTR_VARIANT_PACK_WORKSPACE))};
-    for (size_t i = 0; const int64_t id : planned->operation.value().ids) {
+    Arguments arguments{.workspace = std::bit_cast<void*>(packed.value(CUDNN_ATTR_VARIANT_PACK_WORKSPACE))};
+    for (const auto& [id, tensor] : planned->operation.value().tensors) {
+      if (tensor.is_virtual) continue;
       const auto place = std::ranges::find(ids, id);
       require(place != ids.end(), "the variant pack has a pointer for each tensor");
-      operands.data.at(i++) =
-          std::bit_cast<void*>(packed.values.at(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS).at(place - ids.begin()));
+      auto* const pointer =
+          std::bit_cast<float*>(packed.values.at(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS).at(place - ids.begin()));
+      if (tensor.is_by_value) {
+        arguments.scalars[id] = *pointer;
+      } else {
+        arguments.pointers[id] = pointer;
+      }
     }
-    Stream::current(library.stream).enqueue([weak = std::weak_ptr(planned), operands] { convolve(weak, operands); });
+    Stream::current(library.stream).enqueue([weak = std::weak_ptr(planned), arguments] { execute(weak, arguments); });
     return CUDNN_STATUS_SUCCESS;
   });
 }

@@ -1,5 +1,5 @@
-// Writes what tests/data/make_losses.py needs to repeat our steps in PyTorch: for each layer case and each workload file
-// that is named, a line of JSON, and then as floats the first values of its tensors and the batches of ten steps.
+// Writes what tests/data/make_losses.py needs to repeat our steps in PyTorch: for each layer case and each workload
+// file that is named, a line of JSON, and then as floats the first values of its tensors and the batches of ten steps.
 #include <algorithm>
 #include <iostream>
 
@@ -12,7 +12,8 @@ int main(int count, char** words) {
   using namespace trainsoak;
   std::vector<Workload> workloads;
   for (const testing::LayerCase& each : testing::layer_cases()) workloads.push_back(each.workload());
-  for (const char* file : std::span(words, count).subspan(1)) workloads.push_back(parse_workload(read_file(file, 1), file));
+  for (const char* file : std::span(words, count).subspan(1))
+    workloads.push_back(parse_workload(read_file(file, 1), file));
   for (const Workload& workload : workloads) {
     std::string line = workload.text;
     std::erase(line, '\n');

@@ -28,7 +28,7 @@ Plan plan_on_host(const Record& record) {
 
 class HostGpuTarget final : public PlannedTarget<HostTarget> {
  public:
-  HostGpuTarget(Precision precision, bool fuses) : PlannedTarget(precision), fuses_(fuses) {}
+  HostGpuTarget(const CompileOptions& options, bool fuses) : PlannedTarget(options), fuses_(fuses) {}
 
   std::vector<Plan> plans(const Gemm& gemm) override {
     if (!is_consistent(gemm)) throw DeviceError("the sizes or types of the " + gemm.description + " disagree");
@@ -36,6 +36,7 @@ class HostGpuTarget final : public PlannedTarget<HostTarget> {
     return {plan_on_host(gemm)};
   }
   std::vector<Plan> plans(const Convolution& convolution) override { return {plan_on_host(convolution)}; }
+  std::vector<Plan> plans(const Attention& /*attention*/) override { return {}; }
   [[nodiscard]] int64_t control_rows() const override { return 1; }
   void attach_thread() override {}
 
@@ -66,7 +67,7 @@ class HostGpu final : public Backend {
   DeviceDescription describe() override { return {}; }
   std::optional<std::string> lacks(Precision /*precision*/) override { return std::nullopt; }
   std::unique_ptr<Target> make_target(const CompileOptions& options) override {
-    return std::make_unique<HostGpuTarget>(options.precision, fuses_);
+    return std::make_unique<HostGpuTarget>(options, fuses_);
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "tests/support/host_products.hpp"
 
 #include <Eigen/Core>
+#include <map>
 
 namespace trainsoak::testing {
 namespace {
@@ -128,14 +129,60 @@ void convolve(Pass pass, std::span<const int64_t> pixels, Eigen::Ref<Dense> x, E
   if (pass == Pass::weight_gradient) w.noalias() += patches * y.transpose();
 }
 
+Dense evaluate(const FusedOperation& operation, const std::vector<Dense>& x) {
+  using enum FusedOperation::Kind;
+  if (operation.kind == product) return x[0] * x[1];
+  if (operation.kind == transpose) return x[0].transpose();
+  if (operation.kind == row_sum) return x[0].rowwise().sum();
+  if (operation.kind == row_max) return x[0].rowwise().maxCoeff();
+  return Dense::NullaryExpr(x[0].rows(), x[0].cols(), [&](Eigen::Index row, Eigen::Index column) {
+    const auto at = [&](size_t i) { return x[i](x[i].rows() == 1 ? 0 : row, x[i].cols() == 1 ? 0 : column); };
+    switch (operation.kind) {
+      case exp: return std::exp(at(0));
+      case log: return std::log(at(0));
+      case row_number: return static_cast<float>(row);
+      case column_number: return static_cast<float>(column);
+      case add: return at(0) + at(1);
+      case subtract: return at(0) - at(1);
+      case FusedOperation::Kind::multiply: return at(0) * at(1);
+      case divide: return at(0) / at(1);
+      case at_least: return at(0) >= at(1) ? 1.0F : 0.0F;
+      case select: return at(2) != 0 ? at(0) : at(1);
+      default: return at(0);
+    }
+  });
+}
+
 }  // namespace
+
+void run_on_host(std::span<const FusedOperation> graph) {
+  const std::vector<int64_t>& batches = graph.back().output.dims;
+  for (int64_t number = 0; number < batches[0] * batches[1]; ++number) {
+    const auto matrix_of = [&](const StridedTensor& tensor) {
+      Placement placement{.rows = {number / batches[1] % tensor.dims[0] * tensor.strides[0] +
+                                   number % tensor.dims[1] * tensor.strides[1]}};
+      add_axis(placement.rows, tensor.dims[2], tensor.strides[2]);
+      add_axis(placement.columns, tensor.dims[3], tensor.strides[3]);
+      return placement;
+    };
+    std::map<int64_t, Dense> made;
+    for (const FusedOperation& operation : graph) {
+      std::vector<Dense> inputs;
+      for (const FusedOperation::Tensor& input : operation.inputs)
+        inputs.push_back(input.memory ? load(input.memory, matrix_of(input)) : made.at(input.id));
+      const Dense& result = made[operation.output.id] = evaluate(operation, inputs);
+      if (operation.output.memory) store(result, operation.output.memory, matrix_of(operation.output));
+    }
+  }
+}
 
 bool is_consistent(const Gemm& gemm) {
   const auto sizes = [](const Matrix& m) {
     return m.transposed ? std::pair(m.columns, m.rows) : std::pair(m.rows, m.columns);
   };
   const auto [m, k] = sizes(gemm.a);
-  return m == gemm.d.rows && sizes(gemm.b) == std::pair(k, gemm.d.columns) && gemm.a.type == gemm.b.type && gemm.a.batch == gemm.d.batch && gemm.b.batch == gemm.d.batch &&
+  return m == gemm.d.rows && sizes(gemm.b) == std::pair(k, gemm.d.columns) && gemm.a.type == gemm.b.type &&
+         gemm.a.batch == gemm.d.batch && gemm.b.batch == gemm.d.batch &&
          (gemm.d.type == gemm.a.type || gemm.d.type == DataType::f32);
 }
 

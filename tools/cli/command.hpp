@@ -159,7 +159,8 @@ class Command {
 
   Command& precision_and_batch(Selection& selection) {
     return choices("--precision", "fp32|tf32|bf16|fp16", "(fp32)", selection.precisions)
-        .number("--batch", "In place of the workload's", selection.batch, 1, kLargestSize).import_options(selection.import);
+        .number("--batch", "In place of the workload's", selection.batch, 1, kLargestSize)
+        .import_options(selection.import);
   }
 
   Command& import_options(ImportOptions& options) {
@@ -168,10 +169,12 @@ class Command {
       if (mark == std::string::npos) throw InputError("--dim: {:?} is not NAME=SIZE", text);
       options.sizes[text.substr(0, mark)] = whole_number(text.substr(mark + 1), "--dim", 1, kLargestSize);
     });
-    return value("--loss", "NAME", "Of an ONNX model: " + join(names_of<LossKind>(), ", ") + " (from its output)", [&options](Text text) {
-      options.loss = enum_named<LossKind>(text);
-      if (!options.loss) throw InputError("--loss: {:?} is none of {}", text, join(names_of<LossKind>(), ", "));
-    });
+    return value("--loss", "NAME", "Of an ONNX model: " + join(names_of<LossKind>(), ", ") + " (from its output)",
+                 [&options](Text text) {
+                   options.loss = enum_named<LossKind>(text);
+                   if (!options.loss)
+                     throw InputError("--loss: {:?} is none of {}", text, join(names_of<LossKind>(), ", "));
+                 });
   }
 
   Command& computation(Selection& selection, DeviceChoice& choice) {

@@ -35,7 +35,8 @@ Result Draft::transposed(Result x, Shape axes) {
     x = *earlier;
   }
   if (std::ranges::is_sorted(axes)) return x;
-  return add("transpose", {{"axes", axes}}, {x}, {std::from_range, std::views::transform(axes, [&](int64_t axis) { return x.shape.at(axis); })});
+  return add("transpose", {{"axes", axes}}, {x},
+             {std::from_range, std::views::transform(axes, [&](int64_t axis) { return x.shape.at(axis); })});
 }
 
 // Until here, `weights` holds an entry's number. No name comes from the ONNX file.
@@ -43,13 +44,15 @@ Json Draft::finish(const Result& last) const {
   std::vector<bool> is_read(entries_.size());
   is_read.at(last.number) = true;
   for (int number = last.number; number >= 0; --number) {
-    for (const Result& input : entries_[number].inputs) is_read[input.number] = is_read[input.number] || is_read[number];
+    for (const Result& input : entries_[number].inputs)
+      is_read[input.number] = is_read[input.number] || is_read[number];
   }
   Json file{{"inputs", Json::array()}, {"layers", Json::array()}};
   std::map<int, std::pair<const char*, size_t>> places;
   const auto name_of = [&](int number) {
     const auto [list, place] = places.at(number);
-    return file[list][place]["name"] = std::format("{} {}", list == std::string_view("inputs") ? "input" : "layer", place + 1);
+    return file[list][place]["name"] =
+               std::format("{} {}", list == std::string_view("inputs") ? "input" : "layer", place + 1);
   };
   int previous = -1;
   for (const auto& [number, entry] : std::views::enumerate(entries_)) {

@@ -21,7 +21,9 @@ class Draft {
   Result add_input(Json keys, const Shape& shape, bool is_image);
   Result add(const char* type, Json keys, const std::vector<Result>& inputs, Shape shape, bool is_image = false);
   // With the shape of its input.
-  Result apply(const char* type, Json keys, const Result& x) { return add(type, std::move(keys), {x}, x.shape, x.is_image); }
+  Result apply(const char* type, Json keys, const Result& x) {
+    return add(type, std::move(keys), {x}, x.shape, x.is_image);
+  }
   Result reshaped(Result x, const Shape& shape);
   Result transposed(Result x, Shape axes);
 

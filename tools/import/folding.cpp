@@ -62,7 +62,8 @@ struct Operand {
   // Lined up with its last axes, and broadcast.
   [[nodiscard]] double at(std::span<const int64_t> index) const {
     int64_t place = 0;
-    for (const auto& [size, i] : std::views::zip(shape, index.last(shape.size()))) place = place * size + (size == 1 ? 0 : i);
+    for (const auto& [size, i] : std::views::zip(shape, index.last(shape.size())))
+      place = place * size + (size == 1 ? 0 : i);
     return values.at(place);
   }
 };
@@ -78,16 +79,34 @@ Values tabulate(const Shape& shape, const std::function<double(Shape index)>& va
 
 // Of up to three operands.
 const std::map<std::string_view, double (*)(double, double, double)>& elementwise() {
-#define TRAINSOAK_RULE(type, rule) \
-  { #type, []([[maybe_unused]] double a, [[maybe_unused]] double b, [[maybe_unused]] double c) -> double { return rule; } }
+#define TRAINSOAK_RULE(type, rule)                                                                                     \
+  {                                                                                                                    \
+    #type,                                                                                                             \
+        []([[maybe_unused]] double a, [[maybe_unused]] double b, [[maybe_unused]] double c) -> double { return rule; } \
+  }
   static const std::map<std::string_view, double (*)(double, double, double)> rules{
-      TRAINSOAK_RULE(Add, a + b), TRAINSOAK_RULE(Sub, a - b), TRAINSOAK_RULE(Mul, a * b), TRAINSOAK_RULE(Div, a / b),
-      TRAINSOAK_RULE(Mod, a - b * std::floor(a / b)), TRAINSOAK_RULE(Pow, std::pow(a, b)), TRAINSOAK_RULE(Min, std::min(a, b)),
-      TRAINSOAK_RULE(Max, std::max(a, b)), TRAINSOAK_RULE(Equal, a == b), TRAINSOAK_RULE(Less, a < b),
-      TRAINSOAK_RULE(Greater, a > b), TRAINSOAK_RULE(LessOrEqual, a <= b), TRAINSOAK_RULE(GreaterOrEqual, a >= b),
-      TRAINSOAK_RULE(And, a != 0 && b != 0), TRAINSOAK_RULE(Or, a != 0 || b != 0), TRAINSOAK_RULE(Not, a == 0),
-      TRAINSOAK_RULE(Neg, -a), TRAINSOAK_RULE(Abs, std::abs(a)), TRAINSOAK_RULE(Sqrt, std::sqrt(a)),
-      TRAINSOAK_RULE(Floor, std::floor(a)), TRAINSOAK_RULE(Ceil, std::ceil(a)), TRAINSOAK_RULE(Reciprocal, 1 / a),
+      TRAINSOAK_RULE(Add, a + b),
+      TRAINSOAK_RULE(Sub, a - b),
+      TRAINSOAK_RULE(Mul, a * b),
+      TRAINSOAK_RULE(Div, a / b),
+      TRAINSOAK_RULE(Mod, a - b * std::floor(a / b)),
+      TRAINSOAK_RULE(Pow, std::pow(a, b)),
+      TRAINSOAK_RULE(Min, std::min(a, b)),
+      TRAINSOAK_RULE(Max, std::max(a, b)),
+      TRAINSOAK_RULE(Equal, a == b),
+      TRAINSOAK_RULE(Less, a < b),
+      TRAINSOAK_RULE(Greater, a > b),
+      TRAINSOAK_RULE(LessOrEqual, a <= b),
+      TRAINSOAK_RULE(GreaterOrEqual, a >= b),
+      TRAINSOAK_RULE(And, a != 0 && b != 0),
+      TRAINSOAK_RULE(Or, a != 0 || b != 0),
+      TRAINSOAK_RULE(Not, a == 0),
+      TRAINSOAK_RULE(Neg, -a),
+      TRAINSOAK_RULE(Abs, std::abs(a)),
+      TRAINSOAK_RULE(Sqrt, std::sqrt(a)),
+      TRAINSOAK_RULE(Floor, std::floor(a)),
+      TRAINSOAK_RULE(Ceil, std::ceil(a)),
+      TRAINSOAK_RULE(Reciprocal, 1 / a),
       TRAINSOAK_RULE(Where, a != 0 ? b : c)};
   return rules;
 }
@@ -101,8 +120,10 @@ std::optional<Values> computed(Graph& graph, const Node& node, const Shape& shap
     });
   }
   if (type == "Expand") return tabulate(shape, [&](const Shape& i) { return in[0].at(i); });
-  if (type == "Range") return tabulate(shape, [&](const Shape& i) { return in[0].at({}) + static_cast<double>(i[0]) * in[2].at({}); });
-  if (type == "ReduceProd" && elements_in(shape) == 1) return Values{std::ranges::fold_left(in[0].values, 1.0, std::multiplies())};
+  if (type == "Range")
+    return tabulate(shape, [&](const Shape& i) { return in[0].at({}) + static_cast<double>(i[0]) * in[2].at({}); });
+  if (type == "ReduceProd" && elements_in(shape) == 1)
+    return Values{std::ranges::fold_left(in[0].values, 1.0, std::multiplies())};
   if (type == "ConstantOfShape") return Values(elements_in(shape), constant_of(node).value_or(Values{0}).at(0));
   if (type == "Trilu") {
     const auto diagonal = static_cast<int64_t>(in.size() > 1 ? in[1].values.at(0) : 0);
@@ -138,7 +159,8 @@ std::optional<Values> computed(Graph& graph, const Node& node, const Shape& shap
 std::optional<Values> decode(const Proto& stored) {
   Values values = stored_values(stored);
   if (std::ssize(values) != elements_in(Shape(std::from_range, stored.dims()))) return std::nullopt;
-  for (double& value : values) value = stored.data_type() == Proto::INT64 ? std::clamp(value, -kLargestInteger, kLargestInteger) : value;
+  for (double& value : values)
+    value = stored.data_type() == Proto::INT64 ? std::clamp(value, -kLargestInteger, kLargestInteger) : value;
   return values;
 }
 
@@ -156,7 +178,9 @@ std::optional<Values> Graph::fold(const Tensor& tensor) {
   } else if (node.op_type() == "Shape") {
     const Shape& sizes = at(node.input(0)).shape;
     const int64_t start = integer(node, "start", 0);
-    result.emplace(std::from_range, sizes | std::views::drop(std::max<int64_t>(start < 0 ? start + std::ssize(sizes) : start, 0)) | std::views::take(elements));
+    result.emplace(std::from_range,
+                   sizes | std::views::drop(std::max<int64_t>(start < 0 ? start + std::ssize(sizes) : start, 0)) |
+                       std::views::take(elements));
   } else if (!tensor.whole.empty()) {
     if (values(tensor.whole) == nullptr) return std::nullopt;
     const Operand whole{at(tensor.whole).shape, *values(tensor.whole)};
@@ -178,7 +202,8 @@ std::optional<Values> Graph::fold(const Tensor& tensor) {
   if (!result || std::ssize(*result) != elements) return std::nullopt;
   for (double& value : *result) {
     if (tensor.type == Proto::BOOL) value = value != 0 ? 1 : 0;
-    if (!tensor.is_real()) value = std::isnan(value) ? 0 : std::clamp(std::trunc(value), -kLargestInteger, kLargestInteger);
+    if (!tensor.is_real())
+      value = std::isnan(value) ? 0 : std::clamp(std::trunc(value), -kLargestInteger, kLargestInteger);
   }
   return result;
 }

@@ -1,6 +1,6 @@
 // trainsoak-import FILE LOSS [NAME SIZE]...
-// Prints an ONNX model as a workload file, with remarks on standard error. LOSS may be empty. It is a program of its own
-// since the onnx library is shared only, and a damaged file could crash it.
+// Prints an ONNX model as a workload file, with remarks on standard error. LOSS may be empty. It is a program of its
+// own since the onnx library is shared only, and a damaged file could crash it.
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -27,8 +27,9 @@ std::string as_text(const Json& file) {
   std::vector<std::string> entries;
   for (const auto& [key, value] : file.items()) {
     const auto line = [](const Json& item) { return "    " + item.dump(); };
-    entries.push_back(std::format("  \"{}\": {}", key, value.is_array() ? "[\n" + join(std::views::transform(value, line), ",\n") + "\n  ]"
-                                                                      : value.dump(-1, ' ', false, Json::error_handler_t::replace)));
+    entries.push_back(std::format("  \"{}\": {}", key,
+                                  value.is_array() ? "[\n" + join(std::views::transform(value, line), ",\n") + "\n  ]"
+                                                   : value.dump(-1, ' ', false, Json::error_handler_t::replace)));
   }
   return "{\n" + join(entries, ",\n") + "\n}\n";
 }
@@ -52,9 +53,12 @@ void import_model(const std::string& path, std::string loss, const std::map<std:
   if (!graph.is_data(output)) throw InputError("its first output does not depend on any input");
   Result result = translator.result_of(output);
   translator.check();
-  if (!result.is_image && graph.sample_shape(output).size() > 1 && result.shape.back() != graph.sample_shape(output).back())
+  if (!result.is_image && graph.sample_shape(output).size() > 1 &&
+      result.shape.back() != graph.sample_shape(output).back())
     result = draft.reshaped(result, graph.sample_shape(output));
-  if (loss.empty()) loss = (result.is_image ? result.shape.front() : result.shape.back()) == 1 ? "binary_cross_entropy" : "cross_entropy";
+  if (loss.empty())
+    loss =
+        (result.is_image ? result.shape.front() : result.shape.back()) == 1 ? "binary_cross_entropy" : "cross_entropy";
   Json file{{"name", std::filesystem::path(path).stem().string()},
             {"batch", graph.batch()},
             {"loss", loss},
@@ -63,8 +67,9 @@ void import_model(const std::string& path, std::string loss, const std::map<std:
   std::set<std::string> notes = translator.notes();
   if (graph.proto().output_size() > 1) notes.insert("Only the first output is trained");
   if (seems_folded(graph.proto())) {
-    notes.insert("Batch norm seems to have been folded into the convolutions. If the model has any, keep it with "
-                 "torch.onnx.export(model, inputs, path, optimize=False), or with dynamo=False and do_constant_folding=False");
+    notes.insert(
+        "Batch norm seems to have been folded into the convolutions. If the model has any, keep it with "
+        "torch.onnx.export(model, inputs, path, optimize=False), or with dynamo=False and do_constant_folding=False");
   }
   for (const std::string& note : notes) std::cerr << note << '\n';
   std::cout << as_text(file);

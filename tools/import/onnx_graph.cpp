@@ -36,7 +36,9 @@ onnx::ModelProto read_model(const std::string& path) {
 }
 
 bool is_sane(const Shape& shape) {
-  const auto times = [](double product, int64_t size) { return product * static_cast<double>(std::max<int64_t>(size, 1)); };
+  const auto times = [](double product, int64_t size) {
+    return product * static_cast<double>(std::max<int64_t>(size, 1));
+  };
   return shape.size() <= 16 && std::ranges::all_of(shape, [](int64_t size) { return size >= 0; }) &&
          std::ranges::fold_left(shape, 1.0, times) < 0x1p50;
 }
@@ -48,7 +50,8 @@ void describe_input(Name name, const Tensor& tensor, const Values* values, onnx:
   type.set_elem_type(tensor.type);
   type.mutable_shape();
   for (const int64_t size : tensor.shape) type.mutable_shape()->add_dim()->set_dim_value(size);
-  if (values == nullptr || !std::ranges::contains(std::array{Proto::INT64, Proto::INT32, Proto::FLOAT}, tensor.type)) return;
+  if (values == nullptr || !std::ranges::contains(std::array{Proto::INT64, Proto::INT32, Proto::FLOAT}, tensor.type))
+    return;
   Proto& data = *graph.add_initializer();
   data.set_name(name);
   data.set_data_type(tensor.type);
@@ -64,21 +67,26 @@ void describe_input(Name name, const Tensor& tensor, const Values* values, onnx:
 std::optional<BatchPlace> after_reshape(const Tensor& from, const Shape& to, int64_t batch) {
   const int64_t runs = elements_in(std::span(from.shape).first(from.batch->axis)) * from.batch->runs;
   for (int64_t axis = 0, before = 1; axis < std::ssize(to) && to[axis] > 0; before *= to[axis++]) {
-    if (runs % before == 0 && before * to[axis] % (runs * batch) == 0) return BatchPlace{static_cast<int>(axis), runs / before};
+    if (runs % before == 0 && before * to[axis] % (runs * batch) == 0)
+      return BatchPlace{static_cast<int>(axis), runs / before};
   }
   return std::nullopt;
 }
 
 }  // namespace
 
-int64_t elements_in(std::span<const int64_t> shape) { return std::ranges::fold_left(shape, int64_t{1}, std::multiplies()); }
+int64_t elements_in(std::span<const int64_t> shape) {
+  return std::ranges::fold_left(shape, int64_t{1}, std::multiplies());
+}
 
 const onnx::AttributeProto* attribute_of(const Node& node, std::string_view name) {
   const auto found = std::ranges::find(node.attribute(), name, &onnx::AttributeProto::name);
   return found == node.attribute().end() ? nullptr : &*found;
 }
 
-bool is_any_of(const Node& node, std::initializer_list<std::string_view> types) { return std::ranges::contains(types, node.op_type()); }
+bool is_any_of(const Node& node, std::initializer_list<std::string_view> types) {
+  return std::ranges::contains(types, node.op_type());
+}
 
 bool only_reshapes(const Node& node) {
   return is_any_of(node, {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Cast", "CastLike"});
@@ -89,7 +97,9 @@ int axis_in(int64_t axis, int rank) {
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 
-bool Tensor::is_real() const { return std::ranges::contains(std::array{Proto::FLOAT, Proto::FLOAT16, Proto::BFLOAT16, Proto::DOUBLE}, type); }
+bool Tensor::is_real() const {
+  return std::ranges::contains(std::array{Proto::FLOAT, Proto::FLOAT16, Proto::BFLOAT16, Proto::DOUBLE}, type);
+}
 
 Graph::Graph(const std::string& path, const std::map<std::string, int64_t>& sizes) : model_(read_model(path)) {
   for (const onnx::OperatorSetIdProto& set : model_.opset_import()) {
@@ -97,7 +107,8 @@ Graph::Graph(const std::string& path, const std::map<std::string, int64_t>& size
   }
   if (opset_ < kOldestOpset) throw InputError("has opset {}; export it with opset {} or later", opset_, kOldestOpset);
   for (const Proto& stored : proto().initializer()) {
-    Tensor& tensor = tensors_[stored.name()] = {.shape = {std::from_range, stored.dims()}, .type = stored.data_type(), .stored = &stored};
+    Tensor& tensor = tensors_[stored.name()] = {
+        .shape = {std::from_range, stored.dims()}, .type = stored.data_type(), .stored = &stored};
     if (!is_sane(tensor.shape)) throw InputError("is damaged: a tensor has the sizes [{}]", join(tensor.shape, ", "));
     tensor.is_learnt = tensor.is_real() && tensor.rank() > 0;
   }
@@ -113,23 +124,28 @@ void Graph::add_inputs(const std::map<std::string, int64_t>& sizes) {
     if (tensors_.contains(input.name())) continue;
     Tensor tensor{.type = input.type().tensor_type().elem_type(), .batch = BatchPlace()};
     for (const auto& size : input.type().tensor_type().shape().dim()) {
-      const std::string symbol = size.dim_param().empty() ? std::format("{}_{}", input.name(), tensor.rank()) : size.dim_param();
+      const std::string symbol =
+          size.dim_param().empty() ? std::format("{}_{}", input.name(), tensor.rank()) : size.dim_param();
       const bool is_fixed = size.dim_value() > 0;
       if (!is_fixed) symbols.insert(symbol);
-      if (!is_fixed && !sizes.contains(symbol) && !tensor.shape.empty()) lacking.insert(std::format("--dim {:.60}=SIZE", symbol));
+      if (!is_fixed && !sizes.contains(symbol) && !tensor.shape.empty())
+        lacking.insert(std::format("--dim {:.60}=SIZE", symbol));
       const int64_t given = is_fixed ? size.dim_value() : (sizes.contains(symbol) ? sizes.at(symbol) : kUsualBatch);
       if (batch_ == 0) std::tie(batch_, exported_batch_) = std::pair(given, is_fixed ? given : 1);
       tensor.shape.push_back(tensor.shape.empty() && !is_fixed ? exported_batch_ : given);
     }
     if (!is_sane(tensor.shape)) throw InputError("an input of [{}] is too large", join(tensor.shape, ", "));
     if (tensor.shape.empty() || tensor.shape.front() != exported_batch_)
-      throw InputError("input {:?} is [{}], and every input must have the batch as its first axis", input.name(), join(tensor.shape, ", "));
+      throw InputError("input {:?} is [{}], and every input must have the batch as its first axis", input.name(),
+                       join(tensor.shape, ", "));
     tensor.source = tensor.is_real() && !input.name().contains("mask") ? Source::data : Source::ids;
     tensors_[input.name()] = tensor;
   }
   for (const std::string& symbol : std::views::keys(sizes)) {
     if (!symbols.contains(symbol))
-      throw InputError("has no size named {:?}{}", symbol, symbols.empty() ? "; all of its sizes are fixed, and --batch sets the batch" : "; it has " + join(symbols, ", "));
+      throw InputError("has no size named {:?}{}", symbol,
+                       symbols.empty() ? "; all of its sizes are fixed, and --batch sets the batch"
+                                       : "; it has " + join(symbols, ", "));
   }
   if (!lacking.empty()) throw InputError("leaves sizes open; give {}", join(lacking, " "));
 }
@@ -161,7 +177,8 @@ void Graph::add(const Node& node) {
       made.is_learnt |= from.is_learnt && made.is_real();
     }
     // An embedding.
-    if (node.op_type() == "Gather" && at(node.input(0)).is_learnt && at(node.input(1)).source == Source::ids) made.source = Source::data;
+    if (node.op_type() == "Gather" && at(node.input(0)).is_learnt && at(node.input(1)).source == Source::ids)
+      made.source = Source::data;
   }
 }
 
@@ -174,15 +191,20 @@ bool Graph::infer(const Node& node) {
   *graph.add_node() = node;
   for (Name input : std::set<std::string>(std::from_range, node.input())) {
     if (sequences_.contains(input)) return false;
-    if (!input.empty()) describe_input(input, at(input), elements_in(at(input).shape) <= kLongestShapeInput ? values(input) : nullptr, graph);
+    if (!input.empty())
+      describe_input(input, at(input), elements_in(at(input).shape) <= kLongestShapeInput ? values(input) : nullptr,
+                     graph);
   }
-  const onnx::OpSchema* const schema = onnx::OpSchemaRegistry::Schema(node.op_type(), static_cast<int>(opset_), node.domain());
+  const onnx::OpSchema* const schema =
+      onnx::OpSchemaRegistry::Schema(node.op_type(), static_cast<int>(opset_), node.domain());
   if (schema == nullptr) return false;
   try {
     schema->Verify(node);
-    onnx::shape_inference::InferShapes(alone, onnx::OpSchemaRegistry::Instance(), onnx::ShapeInferenceOptions(false, 1));
+    onnx::shape_inference::InferShapes(alone, onnx::OpSchemaRegistry::Instance(),
+                                       onnx::ShapeInferenceOptions(false, 1));
   } catch (const std::exception& error) {
-    throw InputError("the sizes do not fit at node {:?}; check --dim, or export it again. {:.300}", node.name(), error.what());
+    throw InputError("the sizes do not fit at node {:?}; check --dim, or export it again. {:.300}", node.name(),
+                     error.what());
   }
   for (const onnx::ValueInfoProto& output : graph.value_info()) {
     const auto& type = output.type().tensor_type();
@@ -194,7 +216,9 @@ bool Graph::infer(const Node& node) {
 }
 
 bool Graph::add_sequence_item(const Node& node) {
-  if (node.input_size() != 2 || node.output_size() != 1 || !sequences_.contains(node.input(0)) || !scalar(node.input(1))) return false;
+  if (node.input_size() != 2 || node.output_size() != 1 || !sequences_.contains(node.input(0)) ||
+      !scalar(node.input(1)))
+    return false;
   const Node& split = *sequences_[node.input(0)];
   if (!has_input(split, 0) || !tensors_.contains(split.input(0))) return false;
   const Tensor& whole = at(split.input(0));
@@ -203,7 +227,8 @@ bool Graph::add_sequence_item(const Node& node) {
   if (sizes.empty() || at(split.input(1)).rank() == 0) {
     const int64_t each = sizes.empty() ? 1 : sizes.front();
     sizes.clear();
-    for (int64_t left = whole.shape[axis]; left > 0 && each > 0 && std::ssize(sizes) < kMostNodes; left -= each) sizes.push_back(std::min(left, each));
+    for (int64_t left = whole.shape[axis]; left > 0 && each > 0 && std::ssize(sizes) < kMostNodes; left -= each)
+      sizes.push_back(std::min(left, each));
   }
   const int item = axis_in(static_cast<int64_t>(*scalar(node.input(1))), static_cast<int>(sizes.size()));
   const Range range{axis, std::ranges::fold_left(std::span(sizes).first(item), int64_t{0}, std::plus()), sizes[item]};
@@ -229,8 +254,9 @@ void Graph::note_ranges(const Node& node) {
     for (size_t i = 0; i < starts.size(); ++i) {
       const int axis = axis_in(axes.empty() ? static_cast<int64_t>(i) : axes.at(i), whole.rank());
       const int64_t size = whole.shape[axis];
-      note(node.output(0), {axis, std::clamp<int64_t>(starts[i] + (starts[i] < 0 ? size : 0), 0, std::max<int64_t>(size - 1, 0)),
-                            at(node.output(0)).shape[axis], steps.empty() ? 1 : steps.at(i)});
+      note(node.output(0),
+           {axis, std::clamp<int64_t>(starts[i] + (starts[i] < 0 ? size : 0), 0, std::max<int64_t>(size - 1, 0)),
+            at(node.output(0)).shape[axis], steps.empty() ? 1 : steps.at(i)});
     }
     return;
   }
@@ -240,8 +266,10 @@ void Graph::note_ranges(const Node& node) {
       note(output, {axis, start, at(output).shape.at(axis)});
       start += at(output).shape[axis];
     }
-  } else if (const std::optional<double> index = at(node.input(1)).source == Source::fixed ? scalar(node.input(1)) : std::nullopt) {
-    note(node.output(0), {axis, axis_in(static_cast<int64_t>(*index), static_cast<int>(std::min(whole.shape[axis], kLargestSize))), 1});
+  } else if (const std::optional<double> index =
+                 at(node.input(1)).source == Source::fixed ? scalar(node.input(1)) : std::nullopt) {
+    note(node.output(0),
+         {axis, axis_in(static_cast<int64_t>(*index), static_cast<int>(std::min(whole.shape[axis], kLargestSize))), 1});
   }
 }
 
@@ -252,7 +280,8 @@ std::optional<BatchPlace> Graph::batch_place(const Node& node, const Tensor& fro
   const int added = to.rank() - from.rank();
   if (node.op_type() == "Transpose") {
     const Shape axes = integers(node, "perm");
-    place.axis = axes.empty() ? from.rank() - 1 - place.axis : static_cast<int>(std::ranges::find(axes, place.axis) - axes.begin());
+    place.axis = axes.empty() ? from.rank() - 1 - place.axis
+                              : static_cast<int>(std::ranges::find(axes, place.axis) - axes.begin());
   } else if (!to.ranges.empty()) {
     if (to.ranges.front().axis < place.axis) place.axis += added;
   } else if (node.op_type() == "Gather") {

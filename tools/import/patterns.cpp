@@ -9,7 +9,8 @@ namespace {
 using Sides = std::pair<std::string, std::string>;
 
 std::string uncast(Graph& graph, std::string name) {
-  for (const Node* node = nullptr; (node = graph.at(name).producer) != nullptr && is_any_of(*node, {"Cast", "CastLike", "Identity"});)
+  for (const Node* node = nullptr;
+       (node = graph.at(name).producer) != nullptr && is_any_of(*node, {"Cast", "CastLike", "Identity"});)
     name = node->input(0);
   return name;
 }
@@ -43,26 +44,30 @@ std::optional<std::string> row_mean_of(Graph& graph, Name name) {
   if (mean == nullptr || integer(*mean, "keepdims", 1) == 0) return std::nullopt;
   const Shape axes = graph.integers(*mean, "axes", 1);
   const int rank = graph.at(name).rank();
-  return axes.size() == 1 && axis_in(axes[0], rank) == rank - 1 ? std::optional(uncast(graph, mean->input(0))) : std::nullopt;
+  return axes.size() == 1 && axis_in(axes[0], rank) == rank - 1 ? std::optional(uncast(graph, mean->input(0)))
+                                                                : std::nullopt;
 }
 
 bool is_square_of(Graph& graph, Name name, Name x) {
   return std::ranges::contains(sides_of(graph, name, "Mul"), Sides(x, x)) ||
-         std::ranges::any_of(sides_of(graph, name, "Pow"), [&](const Sides& each) { return each.first == x && graph.scalar(each.second) == 2; });
+         std::ranges::any_of(sides_of(graph, name, "Pow"),
+                             [&](const Sides& each) { return each.first == x && graph.scalar(each.second) == 2; });
 }
 
 // x / √(mean(x²) + ε)
 std::optional<RowNorm> find_standardized(Graph& graph, Name result) {
   std::vector<Sides> quotients = sides_of(graph, result, "Div");
   for (const auto& [x, inverse] : sides_of(graph, result, "Mul")) {
-    if (const Node* const reciprocal = made_by(graph, inverse, "Reciprocal")) quotients.emplace_back(x, reciprocal->input(0));
+    if (const Node* const reciprocal = made_by(graph, inverse, "Reciprocal"))
+      quotients.emplace_back(x, reciprocal->input(0));
     for (const auto& [one, root] : sides_of(graph, inverse, "Div")) {
       if (graph.scalar(one) == 1) quotients.emplace_back(x, root);
     }
   }
   for (const auto& [x, deviation] : quotients) {
     const Node* const root = made_by(graph, deviation, "Sqrt");
-    for (const auto& [variance, epsilon] : root != nullptr ? sides_of(graph, root->input(0), "Add") : std::vector<Sides>()) {
+    for (const auto& [variance, epsilon] :
+         root != nullptr ? sides_of(graph, root->input(0), "Add") : std::vector<Sides>()) {
       const std::optional<std::string> squares = row_mean_of(graph, variance);
       if (!squares || !graph.scalar(epsilon) || !is_square_of(graph, *squares, x)) continue;
       for (const auto& [raw, mean] : sides_of(graph, x, "Sub")) {
@@ -78,7 +83,9 @@ std::optional<RowNorm> find_standardized(Graph& graph, Name result) {
 std::optional<std::string> beside_row(Graph& graph, Name result, std::string_view type) {
   for (const auto& [x, row] : sides_of(graph, result, type)) {
     const Shape& shape = graph.at(row).shape;
-    if (!graph.is_data(row) && !shape.empty() && shape.back() == elements_in(shape) && shape.back() == graph.at(result).shape.back()) return x;
+    if (!graph.is_data(row) && !shape.empty() && shape.back() == elements_in(shape) &&
+        shape.back() == graph.at(result).shape.back())
+      return x;
   }
   return std::nullopt;
 }
@@ -125,14 +132,16 @@ Scaled unscaled(Graph& graph, Name name) {
 std::optional<Gated> find_gated(Graph& graph, Name result) {
   const Scaled product = unscaled(graph, result);
   for (const auto& [first, second] : sides_of(graph, product.core, "Mul")) {
-    if (const Node* const gate = made_by(graph, second, "Sigmoid"); gate != nullptr && uncast(graph, gate->input(0)) == first && product.factor == 1)
+    if (const Node* const gate = made_by(graph, second, "Sigmoid");
+        gate != nullptr && uncast(graph, gate->input(0)) == first && product.factor == 1)
       return Gated{Gated::Kind::silu, first};
     const Scaled x = unscaled(graph, first);
     const Scaled gate = unscaled(graph, second);
     if (std::abs(product.factor * x.factor * gate.factor - 0.5) > 1e-3) continue;
     for (const auto& [curve, one] : sides_of(graph, gate.core, "Add")) {
       const Node* const node = graph.at(curve).producer;
-      if (node != nullptr && is_any_of(*node, {"Erf", "Tanh"}) && graph.scalar(one) == 1 && is_function_of(graph, node->input(0), x.core))
+      if (node != nullptr && is_any_of(*node, {"Erf", "Tanh"}) && graph.scalar(one) == 1 &&
+          is_function_of(graph, node->input(0), x.core))
         return Gated{node->op_type() == "Erf" ? Gated::Kind::gelu : Gated::Kind::gelu_tanh, x.core};
     }
   }
@@ -164,7 +173,8 @@ std::optional<Attention> find_attention(Graph& graph, Name result) {
   }
   const Node* const softmax = made_by(graph, name, "Softmax");
   if (softmax == nullptr || attention.factor != 1 || !attention.masks.empty()) return std::nullopt;
-  if (const int rank = graph.at(name).rank(); axis_in(integer(*softmax, "axis", graph.opset() < 13 ? 1 : -1), rank) != rank - 1)
+  if (const int rank = graph.at(name).rank();
+      axis_in(integer(*softmax, "axis", graph.opset() < 13 ? 1 : -1), rank) != rank - 1)
     return std::nullopt;
   for (name = softmax->input(0); step_back(graph, name, attention);) {
   }

@@ -12,7 +12,8 @@ using Handler = Result (Translator::*)(const Node&);
 
 Handler handler_of(const Node& node) {
   static const std::vector<std::pair<std::vector<std::string_view>, Handler>> handlers{
-      {{"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Cast", "CastLike", "Expand", "Pad"}, &Translator::pass_on},
+      {{"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Cast", "CastLike", "Expand", "Pad"},
+       &Translator::pass_on},
       {{"Relu", "Sigmoid", "Tanh", "Gelu", "Clip", "Neg", "Pow"}, &Translator::activation},
       {{"Add", "Sub", "Mul", "Div"}, &Translator::arithmetic},
       {{"Dropout"}, &Translator::dropout},
@@ -36,9 +37,12 @@ Handler handler_of(const Node& node) {
 
 // Such nodes usually belong to shapes, masks or a layer that is spelled out.
 bool is_usually_absorbed(const Node& node) {
-  return is_any_of(node, {"Constant", "ConstantOfShape", "Shape", "Size", "Range", "Trilu", "Where", "Equal", "Less", "Greater",
-                          "LessOrEqual", "GreaterOrEqual", "And", "Or", "Not", "IsNaN", "Mod", "Floor", "Sqrt", "Reciprocal", "Erf",
-                          "Slice", "Split", "SplitToSequence", "SequenceAt", "LogSoftmax"});
+  return is_any_of(
+      node,
+      {"Constant",   "ConstantOfShape", "Shape",       "Size",           "Range", "Trilu", "Where", "Equal",
+       "Less",       "Greater",         "LessOrEqual", "GreaterOrEqual", "And",   "Or",    "Not",   "IsNaN",
+       "Mod",        "Floor",           "Sqrt",        "Reciprocal",     "Erf",   "Slice", "Split", "SplitToSequence",
+       "SequenceAt", "LogSoftmax"});
 }
 
 }  // namespace
@@ -49,7 +53,9 @@ Shape slim(const Shape& shape) {
   return kept.empty() ? Shape{1} : kept;
 }
 
-int slim_axis(const Shape& shape, int axis) { return axis - static_cast<int>(std::ranges::count(std::span(shape).first(axis), 1)); }
+int slim_axis(const Shape& shape, int axis) {
+  return axis - static_cast<int>(std::ranges::count(std::span(shape).first(axis), 1));
+}
 
 Result Translator::result_of(Name name) {
   if (const auto known = results_.find(name); known != results_.end()) return known->second;
@@ -69,10 +75,12 @@ Result Translator::result_of(Name name) {
 void Translator::check() const {
   auto missing = missing_;
   for (const Node* const node : graph_.unshaped())
-    missing[node->op_type() + (handler_of(*node) != nullptr ? " with a size that depends on the data" : "")].push_back(node);
+    missing[node->op_type() + (handler_of(*node) != nullptr ? " with a size that depends on the data" : "")].push_back(
+        node);
   // Nothing after those could be followed.
   for (const Node& node : graph_.proto().node()) {
-    if (!graph_.unshaped().empty() && handler_of(node) == nullptr && !is_usually_absorbed(node) && !std::ranges::contains(graph_.unshaped(), &node))
+    if (!graph_.unshaped().empty() && handler_of(node) == nullptr && !is_usually_absorbed(node) &&
+        !std::ranges::contains(graph_.unshaped(), &node))
       missing[node.op_type()].push_back(&node);
   }
   std::vector<std::string> gaps;
@@ -80,7 +88,8 @@ void Translator::check() const {
     gaps.push_back(std::format("{:.100} (node {:?}{})", what, nodes.front()->name().substr(0, 100),
                                nodes.size() > 1 ? std::format(" and {} more", nodes.size() - 1) : ""));
   }
-  if (!gaps.empty()) throw InputError("has operations that trainsoak cannot train: {}. Export the model without them", join(gaps, "; "));
+  if (!gaps.empty())
+    throw InputError("has operations that trainsoak cannot train: {}. Export the model without them", join(gaps, "; "));
 }
 
 Result Translator::translate(Name name) {
@@ -96,11 +105,13 @@ Result Translator::translate(Name name) {
   if (!tensor.whole.empty()) return part(tensor);
   if (const std::optional<Gated> gated = find_gated(graph_, name)) {
     return draft_.apply(gated->kind == Gated::Kind::silu ? "silu" : "gelu",
-                        gated->kind == Gated::Kind::gelu_tanh ? Json{{"approximate", true}} : Json(), result_of(gated->input));
+                        gated->kind == Gated::Kind::gelu_tanh ? Json{{"approximate", true}} : Json(),
+                        result_of(gated->input));
   }
   if (const std::optional<RowNorm> norm = find_row_norm(graph_, name)) return normalized(*norm, as_rows(norm->input));
   if (const std::optional<Linear> found = find_linear(graph_, name)) return linear(*found, shape.back());
-  if (const std::optional<Result> attended = find_attention(graph_, name).and_then([&](const Attention& found) { return attention(found); }))
+  if (const std::optional<Result> attended =
+          find_attention(graph_, name).and_then([&](const Attention& found) { return attention(found); }))
     return *attended;
   const Handler handler = handler_of(*tensor.producer);
   if (handler == nullptr) throw Unsupported{};
@@ -120,7 +131,8 @@ Result Translator::as_rows(Name name) {
 
 Result Translator::as_image(Name name) {
   const Shape shape = graph_.sample_shape(name);
-  if (shape.size() < 2 || shape.size() > 5 || shape.front() != 1) throw Unsupported{"on more than one image for each sample"};
+  if (shape.size() < 2 || shape.size() > 5 || shape.front() != 1)
+    throw Unsupported{"on more than one image for each sample"};
   Result x = result_as(name, {shape.begin() + 1, shape.end()});
   if (graph_.at(name).producer == nullptr) {
     draft_.keys_of(x).erase("sequence");
@@ -158,7 +170,8 @@ Result Translator::activation(const Node& node) {
   const std::optional<double> second = has_input(node, 1) ? graph_.scalar(node.input(1)) : std::nullopt;
   if (node.op_type() == "Neg") return draft_.apply("scale", {{"factor", -1}}, x);
   if (node.op_type() == "Pow" && second == 2) return draft_.add("multiply", {}, {x, x}, x.shape, x.is_image);
-  if (node.op_type() == "Gelu") return draft_.apply("gelu", {{"approximate", text(node, "approximate", "none") == "tanh"}}, x);
+  if (node.op_type() == "Gelu")
+    return draft_.apply("gelu", {{"approximate", text(node, "approximate", "none") == "tanh"}}, x);
   if (node.op_type() == "Pow" || (node.op_type() == "Clip" && second != 0)) throw Unsupported{};
   if (node.op_type() == "Clip") notes_.insert("ReLU6 is trained as ReLU");
   return draft_.apply(node.op_type() == "Sigmoid" ? "sigmoid" : (node.op_type() == "Tanh" ? "tanh" : "relu"), {}, x);
@@ -171,7 +184,8 @@ Result Translator::arithmetic(const Node& node) {
   for (const int side : {1, 0}) {
     const std::optional<double> number = graph_.scalar(node.input(side));
     if (!number) continue;
-    Json keys{{multiplies ? "factor" : "offset", !inverts || side == 0 ? *number : (multiplies ? 1 / *number : -*number)}};
+    Json keys{
+        {multiplies ? "factor" : "offset", !inverts || side == 0 ? *number : (multiplies ? 1 / *number : -*number)}};
     if (inverts && side == 0) keys["factor"] = -1;
     return draft_.apply("scale", keys, result_of(node.input(1 - side)));
   }
@@ -188,10 +202,13 @@ Result Translator::arithmetic(const Node& node) {
       if (multiplies && !graph_.is_data(node.input(side))) draft_.keys_of(sides[side])["mean"] = 1;
     }
   }
-  if (node.op_type() == "Sub" && graph_.is_data(node.input(1))) sides[1] = draft_.apply("scale", {{"factor", -1}}, sides[1]);
-  const Result& widest = std::ranges::max(sides[0], sides[1], {}, [](const Result& side) { return elements_in(side.shape); });
+  if (node.op_type() == "Sub" && graph_.is_data(node.input(1)))
+    sides[1] = draft_.apply("scale", {{"factor", -1}}, sides[1]);
+  const Result& widest =
+      std::ranges::max(sides[0], sides[1], {}, [](const Result& side) { return elements_in(side.shape); });
   const bool is_widest = elements_in(widest.shape) == elements_in(shape);
-  return draft_.add(multiplies ? "multiply" : "add", {}, sides, is_widest ? widest.shape : shape, is_widest && widest.is_image);
+  return draft_.add(multiplies ? "multiply" : "add", {}, sides, is_widest ? widest.shape : shape,
+                    is_widest && widest.is_image);
 }
 
 Result Translator::dropout(const Node& node) {
@@ -213,12 +230,14 @@ Result Translator::softmax(const Node& node) {
 Result Translator::transpose(const Node& node) {
   const Shape shape = graph_.sample_shape(node.input(0));
   Shape given = graph_.integers(node, "perm");
-  if (given.empty()) given = {std::from_range, std::views::iota(0, static_cast<int>(shape.size())) | std::views::reverse};
+  if (given.empty())
+    given = {std::from_range, std::views::iota(0, static_cast<int>(shape.size())) | std::views::reverse};
   Shape axes;
   for (const int64_t axis : given) {
     if (shape.at(axis) > 1) axes.push_back(slim_axis(shape, static_cast<int>(axis)));
   }
-  return std::ranges::is_sorted(axes) ? result_of(node.input(0)) : draft_.transposed(result_as(node.input(0), slim(shape)), axes);
+  return std::ranges::is_sorted(axes) ? result_of(node.input(0))
+                                      : draft_.transposed(result_as(node.input(0), slim(shape)), axes);
 }
 
 Result Translator::concat(const Node& node) {
@@ -238,7 +257,9 @@ Result Translator::pick(const Result& x, int axis, const Shape& places) {
   if (places.empty()) throw Unsupported{"of nothing"};
   if (!std::ranges::equal(places, std::views::iota(places.front(), places.front() + shape[axis])))
     return draft_.add("gather", {{"axis", axis}, {"indices", places}}, {x}, shape, x.is_image);
-  return shape == x.shape ? x : draft_.add("split", {{"axis", axis}, {"start", places.front()}, {"size", shape[axis]}}, {x}, shape, x.is_image);
+  return shape == x.shape ? x
+                          : draft_.add("split", {{"axis", axis}, {"start", places.front()}, {"size", shape[axis]}}, {x},
+                                       shape, x.is_image);
 }
 
 Result Translator::part(const Tensor& tensor) {
@@ -247,7 +268,8 @@ Result Translator::part(const Tensor& tensor) {
   Result x = result_as(tensor.whole, slim(shape));
   for (const Range& range : tensor.ranges) {
     if (range.count == whole.shape[range.axis] && range.step == 1) continue;
-    if (shape[range.axis] != whole.shape[range.axis] || shape[range.axis] == 1 || range.count > 1 << 24) throw Unsupported{"of the batch"};
+    if (shape[range.axis] != whole.shape[range.axis] || shape[range.axis] == 1 || range.count > 1 << 24)
+      throw Unsupported{"of the batch"};
     Shape places(range.count);
     for (int64_t i = 0; i < range.count; ++i) places[i] = range.start + i * range.step;
     x = pick(x, slim_axis(shape, range.axis), places);
@@ -257,8 +279,10 @@ Result Translator::part(const Tensor& tensor) {
 
 Result Translator::gather(const Node& node) {
   if (!graph_.is_data(node.input(0))) return embedding(node);
-  const Values* const indices = graph_.at(node.input(1)).source == Tensor::Source::fixed ? graph_.values(node.input(1)) : nullptr;
-  if (indices == nullptr || integer(node, "batch_dims", 0) != 0) throw Unsupported{"with indices that are not in the file"};
+  const Values* const indices =
+      graph_.at(node.input(1)).source == Tensor::Source::fixed ? graph_.values(node.input(1)) : nullptr;
+  if (indices == nullptr || integer(node, "batch_dims", 0) != 0)
+    throw Unsupported{"with indices that are not in the file"};
   const Shape shape = graph_.sample_shape(node.input(0));
   const bool is_plain = node.op_type() == "Gather";
   // GatherND's index has a number for each of the first axes.
@@ -267,9 +291,11 @@ Result Translator::gather(const Node& node) {
   Shape places;
   for (const auto index : std::views::chunk(*indices, std::ssize(sizes))) {
     int64_t& place = places.emplace_back();
-    for (const auto [size, i] : std::views::zip(sizes, index)) place = place * size + static_cast<int64_t>(i) + (i < 0 ? size : 0);
+    for (const auto [size, i] : std::views::zip(sizes, index))
+      place = place * size + static_cast<int64_t>(i) + (i < 0 ? size : 0);
   }
-  Shape merged{elements_in(std::span(shape).first(first)), elements_in(sizes), elements_in(std::span(shape).subspan(first + sizes.size()))};
+  Shape merged{elements_in(std::span(shape).first(first)), elements_in(sizes),
+               elements_in(std::span(shape).subspan(first + sizes.size()))};
   if (merged[1] == 1) throw Unsupported{"of the batch"};
   return pick(result_as(node.input(0), slim(merged)), slim_axis(merged, 1), places);
 }
@@ -280,7 +306,8 @@ Result Translator::reduce(const Node& node) {
   std::set<int> axes;
   for (const int64_t axis : graph_.integers(node, "axes", 1)) axes.insert(axis_in(axis, rank));
   const std::set<int> pixels(std::from_range, std::views::iota(std::min(2, rank), rank));
-  if (node.op_type() == "GlobalAveragePool" || (node.op_type() == "ReduceMean" && axes == pixels && result_of(node.input(0)).is_image))
+  if (node.op_type() == "GlobalAveragePool" ||
+      (node.op_type() == "ReduceMean" && axes == pixels && result_of(node.input(0)).is_image))
     return draft_.add("global_avg_pool", {}, {as_image(node.input(0))}, {shape.at(1)});
   if (axes.empty()) throw Unsupported{"over the batch"};
   Result x = result_as(node.input(0), slim(shape));

@@ -13,7 +13,8 @@ constexpr double kDeviationOfTiedTable = 0.02;  // as language models have it, o
 
 const onnx::TensorProto* stored_behind(const Graph& graph, Name name) {
   const Tensor& tensor = graph.at(name);
-  const bool is_view = tensor.producer != nullptr && (only_reshapes(*tensor.producer) || tensor.producer->op_type() == "Transpose");
+  const bool is_view =
+      tensor.producer != nullptr && (only_reshapes(*tensor.producer) || tensor.producer->op_type() == "Transpose");
   return is_view ? stored_behind(graph, tensor.producer->input(0)) : tensor.stored;
 }
 
@@ -22,24 +23,29 @@ bool are_the_same(const onnx::TensorProto* table, const onnx::TensorProto* weigh
   if (table == nullptr || weights == nullptr || table == weights) return table != nullptr && table == weights;
   const std::string_view a = table->raw_data();
   const std::string_view b = weights->raw_data();
-  if (table->dims_size() != 2 || !std::ranges::equal(table->dims(), std::views::reverse(weights->dims())) || a.empty() || a.size() != b.size())
+  if (table->dims_size() != 2 || !std::ranges::equal(table->dims(), std::views::reverse(weights->dims())) ||
+      a.empty() || a.size() != b.size())
     return false;
   const auto rows = static_cast<size_t>(table->dims(0));
   const auto columns = static_cast<size_t>(table->dims(1));
   const size_t width = a.size() / std::max<size_t>(rows * columns, 1);
   return std::ranges::all_of(std::views::iota(size_t{0}, columns), [&](size_t column) {
-    return a.substr((rows / 2 * columns + column) * width, width) == b.substr((column * rows + rows / 2) * width, width);
+    return a.substr((rows / 2 * columns + column) * width, width) ==
+           b.substr((column * rows + rows / 2) * width, width);
   });
 }
 
-Json one_or_each(const Shape& values) { return std::ranges::count(values, values.front()) == std::ssize(values) ? Json(values.front()) : Json(values); }
+Json one_or_each(const Shape& values) {
+  return std::ranges::count(values, values.front()) == std::ssize(values) ? Json(values.front()) : Json(values);
+}
 
 }  // namespace
 
 // Each has ids of its own, as many as the model looks up.
 Result Translator::embedding(const Node& node) {
   const Shape& table = graph_.at(node.input(0)).shape;
-  if (node.op_type() != "Gather" || table.size() != 2 || integer(node, "axis", 0) != 0) throw Unsupported{"that is no embedding"};
+  if (node.op_type() != "Gather" || table.size() != 2 || integer(node, "axis", 0) != 0)
+    throw Unsupported{"that is no embedding"};
   Shape shape = slim(graph_.sample_shape(node.input(1)));
   const Result ids = draft_.add_input({{"vocabulary", table[0]}}, shape, false);
   shape.push_back(table[1]);
@@ -54,7 +60,8 @@ Result Translator::linear(const Linear& found, int64_t out) {
   Json keys{{"out", out}};
   if (!found.has_bias) keys["bias"] = false;
   for (const auto& [table, owner] : tables_) {
-    if (graph_.at(table).shape != Shape{out, x.shape.back()} || !are_the_same(stored_behind(graph_, table), stored_behind(graph_, found.weights)))
+    if (graph_.at(table).shape != Shape{out, x.shape.back()} ||
+        !are_the_same(stored_behind(graph_, table), stored_behind(graph_, found.weights)))
       continue;
     keys["weights"] = owner.number;
     draft_.keys_of(owner)["deviation"] = kDeviationOfTiedTable;
@@ -65,7 +72,8 @@ Result Translator::linear(const Linear& found, int64_t out) {
 }
 
 Result Translator::gemm(const Node& node) {
-  if (graph_.is_data(node.input(1)) || integer(node, "transA", 0) != 0 || (has_input(node, 2) && graph_.is_data(node.input(2))))
+  if (graph_.is_data(node.input(1)) || integer(node, "transA", 0) != 0 ||
+      (has_input(node, 2) && graph_.is_data(node.input(2))))
     throw Unsupported{"that is no fully connected layer"};
   return linear({node.input(0), node.input(1), has_input(node, 2)}, graph_.at(node.output(0)).shape.back());
 }
@@ -79,7 +87,8 @@ Result Translator::matmul(const Node& node) {
     if (matrices.front() == 1) matrices.erase(matrices.begin());
     sides.push_back(result_as(input, matrices));
   }
-  if (!std::ranges::equal(sides[0].shape | std::views::reverse | std::views::drop(2), sides[1].shape | std::views::reverse | std::views::drop(2)))
+  if (!std::ranges::equal(sides[0].shape | std::views::reverse | std::views::drop(2),
+                          sides[1].shape | std::views::reverse | std::views::drop(2)))
     throw Unsupported{"that broadcasts"};
   Shape shape = sides[0].shape;
   shape.back() = sides[1].shape.back();
@@ -99,7 +108,8 @@ Result Translator::window(const Node& node) {
     values.resize(sizes, usual);
     return values;
   };
-  const Shape kernel = has_weights ? Shape(std::from_range, graph_.at(node.input(1)).shape | std::views::drop(2)) : each("kernel_shape", 1);
+  const Shape kernel = has_weights ? Shape(std::from_range, graph_.at(node.input(1)).shape | std::views::drop(2))
+                                   : each("kernel_shape", 1);
   const Shape stride = each("strides", 1);
   const Shape dilation = each("dilations", 1);
   Shape padding = each("pads", 0);
@@ -107,8 +117,10 @@ Result Translator::window(const Node& node) {
     const int64_t wide = (is_transposed ? shape : x.shape)[i + 1];
     const int64_t narrow = (is_transposed ? x.shape : shape)[i + 1];
     const int64_t span = (kernel.at(i) - 1) * dilation[i] + 1;
-    if (text(node, "auto_pad", "").starts_with("SAME")) padding[i] = divide_up(std::max<int64_t>((narrow - 1) * stride[i] + span - wide, 0), 2);
-    if (stride[i] < 1 || (wide + 2 * padding[i] - span) / stride[i] + 1 != narrow) throw Unsupported{"with uneven padding or ceil_mode"};
+    if (text(node, "auto_pad", "").starts_with("SAME"))
+      padding[i] = divide_up(std::max<int64_t>((narrow - 1) * stride[i] + span - wide, 0), 2);
+    if (stride[i] < 1 || (wide + 2 * padding[i] - span) / stride[i] + 1 != narrow)
+      throw Unsupported{"with uneven padding or ceil_mode"};
     if (!has_weights && dilation[i] != 1) throw Unsupported{"with dilation"};
   }
   Json keys = has_weights ? Json{{"out", shape.front()}} : Json::object();
@@ -141,24 +153,32 @@ Result Translator::normalized(const RowNorm& found, const Result& x) {
 
 Result Translator::row_norm(const Node& node) {
   const Shape shape = graph_.sample_shape(node.input(0));
-  const int64_t width = elements_in(std::span(shape).subspan(axis_in(integer(node, "axis", -1), static_cast<int>(shape.size()))));
-  return normalized({node.input(0), node.op_type() == "LayerNormalization", real(node, "epsilon", 1e-5), has_input(node, 2)},
-                    width == shape.back() ? as_rows(node.input(0)) : result_as(node.input(0), slim({elements_in(shape) / width, width})));
+  const int64_t width =
+      elements_in(std::span(shape).subspan(axis_in(integer(node, "axis", -1), static_cast<int>(shape.size()))));
+  return normalized(
+      {node.input(0), node.op_type() == "LayerNormalization", real(node, "epsilon", 1e-5), has_input(node, 2)},
+      width == shape.back() ? as_rows(node.input(0))
+                            : result_as(node.input(0), slim({elements_in(shape) / width, width})));
 }
 
 Result Translator::resize(const Node& node) {
   const Result x = as_image(node.input(0));
   const Shape output = graph_.sample_shape(node.output(0));
   Shape factors;
-  for (const auto [from, to] : std::views::zip(x.shape, output | std::views::drop(1))) factors.push_back(to % from == 0 ? to / from : 0);
-  if (factors.size() < 2 || factors.front() != 1 || std::ranges::min(factors) < 1) throw Unsupported{"by other than a whole factor"};
-  if (text(node, "mode", "nearest") != "nearest") notes_.insert("Interpolation is trained as nearest-neighbour upsampling");
-  return draft_.add("upsample", {{"factor", one_or_each({factors.begin() + 1, factors.end()})}}, {x}, {output.begin() + 1, output.end()}, true);
+  for (const auto [from, to] : std::views::zip(x.shape, output | std::views::drop(1)))
+    factors.push_back(to % from == 0 ? to / from : 0);
+  if (factors.size() < 2 || factors.front() != 1 || std::ranges::min(factors) < 1)
+    throw Unsupported{"by other than a whole factor"};
+  if (text(node, "mode", "nearest") != "nearest")
+    notes_.insert("Interpolation is trained as nearest-neighbour upsampling");
+  return draft_.add("upsample", {{"factor", one_or_each({factors.begin() + 1, factors.end()})}}, {x},
+                    {output.begin() + 1, output.end()}, true);
 }
 
 bool Translator::hides_the_future(Name mask, int64_t queries, int64_t keys) {
   const Shape& shape = graph_.at(mask).shape;
-  if (shape.size() < 2 || shape[shape.size() - 2] != queries || shape.back() != keys || queries < 2 || keys < 2) return false;
+  if (shape.size() < 2 || shape[shape.size() - 2] != queries || shape.back() != keys || queries < 2 || keys < 2)
+    return false;
   // The first query's view of the last key, against that of the first.
   const Values* const values = graph_.values(mask);
   if (values == nullptr) {
@@ -175,14 +195,16 @@ Result Translator::attend(std::vector<Result> sides, int64_t heads, const Attent
   for (Name mask : found.masks) is_causal |= hides_the_future(mask, shape[0], sides[1].shape[0]);
   Json keys{{"heads", heads}};
   if (is_causal) keys["causal"] = true;
-  if (std::abs(found.factor * found.factor * static_cast<double>(shape[1]) / static_cast<double>(heads) - 1) > 1e-3) keys["scale"] = found.factor;
+  if (std::abs(found.factor * found.factor * static_cast<double>(shape[1]) / static_cast<double>(heads) - 1) > 1e-3)
+    keys["scale"] = found.factor;
   if (found.dropout > 0) keys["dropout"] = found.dropout;
   const std::optional<Result> packed = draft_.input_of(sides[0], "split");
   const auto is_third = [&](int side) {
     const std::optional<Result> whole = draft_.input_of(sides[side], "split");
     return whole && whole->number == packed->number && draft_.keys_of(sides[side])["start"] == side * shape[1];
   };
-  if (packed && packed->shape == Shape{shape[0], 3 * shape[1]} && is_third(0) && is_third(1) && is_third(2)) sides = {*packed};
+  if (packed && packed->shape == Shape{shape[0], 3 * shape[1]} && is_third(0) && is_third(1) && is_third(2))
+    sides = {*packed};
   return draft_.add("attention", keys, sides, shape);
 }
 
@@ -196,7 +218,8 @@ std::optional<Result> Translator::attention(const Attention& found, bool is_caus
   }
   const auto [heads, queries, depth] = std::tuple(shapes[0][0], shapes[0][1], shapes[0][2]);
   const int64_t keys = shapes[2][1];
-  if (shapes[2] != Shape{heads, keys, depth} || elements_in(shapes[1]) != elements_in(shapes[2]) || std::min({queries, keys, depth}) < 2)
+  if (shapes[2] != Shape{heads, keys, depth} || elements_in(shapes[1]) != elements_in(shapes[2]) ||
+      std::min({queries, keys, depth}) < 2)
     return std::nullopt;
   // With one head there is no axis for it, as everywhere else.
   const auto turned = [&](const Result& x, const Shape& sizes, Shape axes) {
@@ -223,7 +246,9 @@ Result Translator::fused_attention(const Node& node) {
   if (has_input(node, 3)) found.masks = {node.input(3)};
   const bool is_causal = integer(node, "is_causal", 0) != 0;
   if (shape.size() == 3 && shape[0] == 1 && heads == integer(node, "kv_num_heads", 1)) {
-    const auto side = [&](Name name) { return result_as(name, {graph_.at(name).shape.at(1), graph_.at(name).shape.at(2)}); };
+    const auto side = [&](Name name) {
+      return result_as(name, {graph_.at(name).shape.at(1), graph_.at(name).shape.at(2)});
+    };
     return attend({side(found.queries), side(found.keys), side(found.values)}, heads, found, is_causal);
   }
   const std::optional<Result> result = shape.size() == 4 ? attention(found, is_causal) : std::nullopt;

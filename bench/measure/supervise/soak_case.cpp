@@ -11,6 +11,7 @@
 #include "bench/records/shape.hpp"
 #include "bench/verdicts/growth.hpp"
 #include "kernels/fused/control.hpp"
+#include "layers/workload.hpp"
 
 namespace trainsoak {
 namespace {

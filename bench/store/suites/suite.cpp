@@ -124,7 +124,8 @@ const std::string& text_named(const std::string& name, const ImportOptions& opti
                      join(std::views::keys(built_in_suites), ", "), join(std::views::keys(built_in_workloads), ", "),
                      join(std::views::keys(large_workloads), ", "));
   static std::map<std::string, std::string> texts;
-  if (!texts.contains(name)) texts.emplace(name, is_onnx(name) ? import_onnx(name, options) : read_file(name, kLargestWorkloadMebibytes));
+  if (!texts.contains(name))
+    texts.emplace(name, is_onnx(name) ? import_onnx(name, options) : read_file(name, kLargestWorkloadMebibytes));
   return texts[name];
 }
 

@@ -5,6 +5,7 @@
 
 #include "bench/measure/supervise/recorder.hpp"
 #include "bench/verdicts/leaks.hpp"
+#include "kernels/sampler.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace trainsoak::testing {

@@ -33,7 +33,8 @@ TEST(Units, TextCannotLeakPathsOrSteerATerminal) {
 TEST(Result, Version1OpensWhole) { EXPECT_EQ(to_json(load_result(kVersion1)), read_file(kVersion1, 1)); }
 
 TEST(Result, StoredBaselinesStillFindTheirWorkload) {
-  EXPECT_EQ(hash_text(canonical_form(load_workload("mlp-small"))), load_result(kVersion1).cases.at(0).settings.content);
+  EXPECT_EQ(hash_text(canonical_form(load_workload("mlp-small", {}))),
+            load_result(kVersion1).cases.at(0).settings.content);
   const std::string text = R"({"batch": 1, "input": [2], "layers": [{"type": "relu"}], "optimizer": )";
   const auto form = [&](const char* optimizer) {
     return canonical_form(parse_workload(text + optimizer + "}", "net"));
@@ -52,7 +53,7 @@ TEST(Result, PublishedOnesOpenWithTheirVerdictsAndTheirBaselineMatches) {
   const Baseline baseline = load_baseline({"no-store", folder + "nightly-baseline.json"});
   for (const Case& each : load_result(folder + "nightly-cpu.json").cases) {
     EXPECT_EQ(baseline.find(each) != nullptr, each.status == Status::ok) << each.id;
-    EXPECT_EQ(hash_text(canonical_form(load_workload(each.settings.workload))), each.settings.content);
+    EXPECT_EQ(hash_text(canonical_form(load_workload(each.settings.workload, {}))), each.settings.content);
   }
 }
 

@@ -29,7 +29,7 @@ TEST(OldRelease, ItsResultsOpenWholeWithTheirVerdicts) {
 
 TEST(OldRelease, ItsBaselineMatchesAndComparesAsItDid) {
   const Case base = load_result(result_files(folder / "results/baselines/default").front()).cases.front();
-  EXPECT_EQ(base.settings.content, hash_text(canonical_form(load_workload(folder / "tiny.json"))));
+  EXPECT_EQ(base.settings.content, hash_text(canonical_form(load_workload(folder / "tiny.json", {}))));
   std::string verdicts;
   for (const fs::path& file : result_files(folder / "results/runs")) {
     const Result result = compare("default", file, store);

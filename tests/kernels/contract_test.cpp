@@ -26,7 +26,7 @@ std::vector<float> train(Program& program, int steps, int step = 0) {
 
 // By tests/data/make_losses.py. It is compiled in, since these tests also travel to GPUs.
 constexpr char kTorchLosses[] = {
-#embed "../data/torch_losses.json"  // NOLINT(clang-diagnostic-c23-extensions): GCC has it in C++23 too
+#embed "../data/torch_losses.json"
     , 0};
 
 const LayerCase& case_named(const std::string& name) {
@@ -67,7 +67,7 @@ class Contract : public ::testing::TestWithParam<std::tuple<size_t, Precision>> 
     trainer->program().set_state({.loss_scale = options_.precision == Precision::fp16 ? 64.0F : 1});  // skips no update
     // In the order of Precision: some roundings of its type, as shares of the first loss.
     const double tolerance =
-        std::array{2e-4, 1e-2, 4e-2, 1e-2}.at(std::to_underlying(options_.precision)) * expected[0].number();
+        std::array{1e-4, 1e-3, 4e-3, 1e-3}.at(std::to_underlying(options_.precision)) * expected[0].number();
     for (size_t step = 0; const float loss : train(trainer->program(), static_cast<int>(expected.size())))
       EXPECT_NEAR(loss, expected[step++].number(), tolerance) << workload.name << ", step " << step;
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "kernels/reference/verify.hpp"
+#include "kernels/sampler.hpp"
 #include "layers/input.hpp"
 #include "layers/json_field.hpp"
 #include "layers/single_layer.hpp"

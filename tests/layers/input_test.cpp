@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/sampler.hpp"
 #include "kernels/text.hpp"
 #include "layers/trainer.hpp"
 #include "tests/support/host_gpu.hpp"

@@ -44,6 +44,7 @@ const std::vector<LayerCase>& layer_cases() {
   const std::string sgd = R"({"type": "sgd", "lr": 0.05})";
   const std::string momentum = R"({"type": "sgd", "lr": 0.05, "momentum": 0.9})";
   const std::string adam = R"({"type": "adam", "lr": 0.01, "weight_decay": 0.1})";
+  const std::string adamw = R"({"type": "adamw", "lr": 0.01})";
   const std::string classes = "cross_entropy";
   static const std::vector<LayerCase> cases{
       {"fc_odd", 5, "[13]", R"({"type": "fc", "out": 37}, {"type": "relu"}, {"type": "fc", "out": 7})"},
@@ -174,7 +175,7 @@ const std::vector<LayerCase>& layer_cases() {
        R"({"type": "embedding", "out": 8, "deviation": 0.3, "name": "words"},
         {"type": "fc", "out": 8, "name": "block"}, {"type": "tanh"}, {"type": "fc", "out": 8, "weights": "block"},
         {"type": "fc", "out": 70, "weights": "words"})",
-       adam, classes},
+       adamw, classes},
       {"tied_convolution", 2, "[2, 5, 5]", around(4, R"({"type": "conv", "out": 4, "kernel": 3, "name": "first"},
         {"type": "conv", "out": 4, "kernel": 3, "weights": "first"})")},
       {"bags_of_ids", 6, R"([{"name": "ids", "shape": [2, 4], "vocabulary": 5}])",

@@ -7,6 +7,7 @@
 #include "bench/base/hash.hpp"
 #include "bench/verdicts/leaks.hpp"
 #include "kernels/arithmetic.hpp"
+#include "kernels/sampler.hpp"
 
 namespace trainsoak::testing {
 namespace {

@@ -1,4 +1,6 @@
 // tests/data/onnx holds PyTorch's exports without their weights.
+#include <ranges>
+
 #include "tests/tools/command.hpp"
 
 namespace trainsoak::testing {

@@ -16,10 +16,9 @@ constexpr double kLearningRate = 3e-4;
 constexpr rlim_t kStackBytes = 100 << 20;  // the graph is followed by recursion
 
 bool seems_folded(const onnx::GraphProto& graph) {
-  const auto is_biased_convolution = [](const Node& node) { return node.op_type() == "Conv" && has_input(node, 2); };
-  const auto convolutions = std::ranges::count(graph.node(), "Conv", &Node::op_type);
-  return convolutions >= 4 && std::ranges::count_if(graph.node(), is_biased_convolution) >= convolutions - 1 &&
-         !std::ranges::contains(graph.node(), "BatchNormalization", &Node::op_type);
+  // The bias that an untrained one leaves is 0, and is dropped too.
+  return std::ranges::count(graph.node(), "Conv", &Node::op_type) >= 4 &&
+         std::ranges::none_of(graph.node(), [](const Node& node) { return node.op_type().ends_with("Normalization"); });
 }
 
 // A layer to a line.

@@ -126,7 +126,8 @@ Result Translator::as_rows(Name name) {
   if (!x.is_image && x.shape.back() == shape.back()) return x;
   Shape rows = slim(shape);
   if (shape.back() == 1 && rows.back() != 1) rows.push_back(1);
-  return draft_.add("reshape", {{"shape", rows}}, {x}, rows);
+  const Result viewed = draft_.reshaped(x, rows);
+  return viewed.is_image ? draft_.add("reshape", {{"shape", rows}}, {x}, rows) : viewed;
 }
 
 Result Translator::as_image(Name name) {

@@ -16,6 +16,9 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${TRAINSOAK_WERROR})
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Most of a file's time goes on its headers, for the compiler and for clang-tidy.
+option(CMAKE_UNITY_BUILD "Compile several files at once" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 14)
 # The build tree is laid out as an installation, so that programs find each other in the same way in both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(TRAINSOAK_LIBEXEC ${PROJECT_BINARY_DIR}/libexec/trainsoak)

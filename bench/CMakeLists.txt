@@ -47,8 +47,10 @@ if(TRAINSOAK_SANITIZE)
 endif()
 # No worker refers to the commit, so a worker's build id changes only with its code.
 target_sources(trainsoak_records PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/build.cpp)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/build.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(trainsoak_probes PRIVATE stdc++exp)
 target_sources(trainsoak_worker PRIVATE probes/guest/forward_handles.cpp)
+set_source_files_properties(probes/guest/forward_handles.cpp probes/guest/forward_heap.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Before glibc 2.34, some of what that passes on lies in libraries that nothing else may load.
 set(forwarded_libraries LINKER:--push-state,--no-as-needed,-lpthread,-lrt,--pop-state)
 target_link_options(trainsoak_worker INTERFACE ${forwarded_libraries})

@@ -1,5 +1,6 @@
 # It carries its own C++ runtime and exports plain C, so that it needs only libc and suits any compiler.
 add_library(trainsoak_library SHARED call_soak.cpp divert.cpp heap.cpp python_heap.cpp python_soak.cpp soak.cpp tracing.cpp)
+set_source_files_properties(heap.cpp examples/peak_benchmark.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(trainsoak_library PUBLIC include)
 target_link_libraries(trainsoak_library PRIVATE trainsoak_guest trainsoak_verdicts)
 target_link_options(trainsoak_library PRIVATE ${TRAINSOAK_OWN_RUNTIME}

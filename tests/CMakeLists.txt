@@ -54,8 +54,11 @@ if(TRAINSOAK_CUDA_MAJORS)
 endif()
 set(simulate ${CMAKE_COMMAND} -E env TRAINSOAK_SIMULATOR=${CMAKE_CURRENT_BINARY_DIR}/simulator ${PROJECT_SOURCE_DIR}/tools/simulate-gpu)
 foreach(major IN LISTS TRAINSOAK_CUDA_MAJORS)
-  add_tests(cuda${major}-tests PARALLEL *Described*:AllocationCounter.* 
-            SOURCES kernels/gpu_test.cpp kernels/allocation_test.cpp LIBRARIES contract_tests trainsoak_cuda${major})
+  add_executable(cuda${major}-tests kernels/gpu_test.cpp kernels/allocation_test.cpp)
+  target_link_libraries(cuda${major}-tests PRIVATE contract_tests trainsoak_cuda${major} trainsoak_commands GTest::gtest_main)
+  add_test(NAME cuda${major}-tests.described COMMAND cuda${major}-tests --gtest_filter=*Described*:AllocationCounter.*)
+  add_test(NAME cuda${major}-tests.real COMMAND cuda${major}-tests --gtest_filter=-*Described*)
+  set_tests_properties(cuda${major}-tests.real PROPERTIES RUN_SERIAL ON SKIP_REGULAR_EXPRESSION "Skipped\n(no NVIDIA driver|CUDA sees no GPU)")
   foreach(mode direct graph autotuned)
     add_test(NAME cuda${major}-tests.simulated_${mode}
              COMMAND ${simulate} env TRAINSOAK_REQUIRE_GPU=1 $<TARGET_FILE:cuda${major}-tests> --gtest_filter=*gpu_${mode}_*)

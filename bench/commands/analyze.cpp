@@ -14,7 +14,6 @@ namespace {
 
 constexpr int64_t kLargestLogMebibytes = 2048;
 
-using Role = LogColumn::Role;
 using Rows = std::vector<size_t>;
 
 // nvidia-smi writes all its GPUs' rows within a few milliseconds. Empty if the rows do not come in such even bunches.
@@ -126,16 +125,16 @@ Table<Point> points_of(const Log& log, const Rows& rows, const Log::Memory& memo
 
 Case judge_column(const Log& log, const Rows& rows, const Log::Memory& memory, const std::string& id) {
   const LogColumn& column = memory.column;
-  const bool on_gpu = column.role == Role::device;
+  const bool on_gpu = column.role == LogColumn::Role::device;
   Case judged{.id = id,
               .settings = {.workload = id, .backend = on_gpu ? "cuda" : "cpu", .scenario = kLogged},
               .stack = {kDefaultStack}};
   LeakSource source{column.name, kRssGauge, Resource::mapping, kResidentFloor};
-  if (column.role == Role::heap) source = {column.name, kHeapGauge, Resource::heap, kCountedFloor};
+  if (column.role == LogColumn::Role::heap) source = {column.name, kHeapGauge, Resource::heap, kCountedFloor};
   if (on_gpu)
     source = {column.name, column.is_nvidia_smi ? kWholeDeviceGauge : kCuptiGauge, Resource::device, kLoggedFloor};
   source.is_logged_total = column.is_nvidia_smi && column.name.starts_with("memory.");
-  const char* const name = on_gpu ? kDeviceLeak : (column.role == Role::heap ? kHeapLeak : kResidentLeak);
+  const char* const name = on_gpu ? kDeviceLeak : (column.role == LogColumn::Role::heap ? kHeapLeak : kResidentLeak);
   const Table<Point> points = points_of(log, rows, memory, source.gauge, judged);
   judged.series = condensed(points);
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "bench/base/interrupt.hpp"
+#include "bench/base/units.hpp"
 #include "bench/commands/common.hpp"
 #include "bench/measure/supervise/session.hpp"
 #include "bench/records/shape.hpp"
@@ -55,6 +56,23 @@ void count_engine_changes(const Case& base, Case& now) {
                     std::format("{} of {} passes get another engine or other knobs", changed, passes)});
 }
 
+// `layers` cannot show these, attention among them, since they have no shape that it takes.
+void note_other_engines(const Case& planned, Result& result) {
+  std::map<std::string, std::vector<const LayerRecord*>> alike;
+  for (const LayerRecord& pass : planned.layers) {
+    if (pass.shape || pass.implementation.empty()) continue;
+    alike[std::format("{}: {}, with {} of workspace", title_of(pass.pass), pass.implementation,
+                      format_bytes(static_cast<double>(pass.workspace_bytes)))]
+        .push_back(&pass);
+  }
+  for (const auto& [engine, passes] : alike) {
+    result.notes.push_back(
+        {Verdict::skipped,
+         std::format("{} [{}]: {}{}, {}", planned.id, planned.stack.label, passes.front()->title,
+                     passes.size() > 1 ? std::format(", and {} more", passes.size() - 1) : "", engine)});
+  }
+}
+
 std::vector<Platform> find_planners(const PlanRequest& request, const std::string& profile, Result& result,
                                     Progress& progress) {
   std::vector<Platform> platforms;
@@ -100,6 +118,7 @@ Result plan(const PlanRequest& request, Progress& progress) {
         put_checks(record, compare_cases(*before, record));
         count_engine_changes(*before, record);
       }
+      note_other_engines(record, result);
       result.cases.push_back(std::move(record));
     }
   }

@@ -9,7 +9,7 @@ namespace trainsoak {
 namespace {
 
 // Logarithms of step and control times, or of late ones over early ones.
-struct Trend {
+struct Drift {
   double step = 0;
   double control = 0;
 
@@ -17,7 +17,7 @@ struct Trend {
 };
 
 // The medians of step and control times between two shares of the run.
-Trend log_times(const Case& soaked, double from, double to) {
+Drift log_times(const Case& soaked, double from, double to) {
   const double end = soaked.series.back().seconds.value();
   std::vector<double> steps;
   std::vector<double> controls;
@@ -29,16 +29,16 @@ Trend log_times(const Case& soaked, double from, double to) {
   return {std::log(median(steps)), controls.empty() ? NAN : std::log(median(controls))};
 }
 
-std::optional<Trend> trend_of(const Case& soaked) {
+std::optional<Drift> drift_of(const Case& soaked) {
   if (soaked.series.size() < kFewestLevels || soaked.seconds < kShortestForDecay) return std::nullopt;
-  const Trend early = log_times(soaked, kEarlyFrom, kEarlyTo);
-  const Trend late = log_times(soaked, kLateFrom, 1);
+  const Drift early = log_times(soaked, kEarlyFrom, kEarlyTo);
+  const Drift late = log_times(soaked, kLateFrom, 1);
   const double control = late.control - early.control;
-  return Trend{late.step - early.step, std::isnan(control) ? 0 : control};
+  return Drift{late.step - early.step, std::isnan(control) ? 0 : control};
 }
 
 struct Decay {
-  Trend trend;
+  Drift trend;
   std::optional<double> aged_over_fresh;
   double bar = (trend.is_suspect() ? 1 : kDecayWithoutTrend) * kDecayThreshold;
 
@@ -102,14 +102,14 @@ bool is_throttled(const ClockReadings& flagged, const ClockReadings& others, std
 }
 
 bool needs_fresh_worker(const Case& soaked) {
-  const std::optional<Trend> trend = trend_of(soaked);
+  const std::optional<Drift> trend = drift_of(soaked);
   return trend && !soaked.throttled.value_or(false) && (trend->is_suspect() || soaked.seconds >= kLongRunSeconds);
 }
 
 std::vector<Finding> judge_decay(const Soaked& soaked) {
   const Case& measured = soaked.measured;
   if (measured.throttled.value_or(false)) return {judge_throttled(measured)};
-  if (const std::optional<Trend> trend = trend_of(measured)) return {Decay{*trend, soaked.aged_over_fresh}};
+  if (const std::optional<Drift> trend = drift_of(measured)) return {Decay{*trend, soaked.aged_over_fresh}};
   const double seconds =
       measured.seconds.value_or(0) * (kFewestLevels + 1) / static_cast<double>(measured.series.size());
   return {{kDecay, Outcome::skipped(Cause::too_short),

@@ -29,7 +29,8 @@ Table<LayerRecord> describe_layers(const Program& program, const std::vector<dou
     LayerRecord& record = merged.try_emplace({launch.layer, launch.pass}, fresh).first->second;
     if (launch.in_library) {
       if (shapes.contains(launch.layer)) record.shape = shapes[launch.layer];
-      record.implementation += (record.implementation.empty() ? "" : ", ") + launch.implementation;
+      if (!record.implementation.ends_with(launch.implementation))
+        record.implementation += (record.implementation.empty() ? "" : ", ") + launch.implementation;
       record.workspace_bytes = std::max(record.workspace_bytes, launch.workspace_bytes);
     }
     if (milliseconds.empty()) continue;

@@ -12,6 +12,8 @@ using Matmul = Owned<cublasLtMatmulDesc_t, cublasLtMatmulDescDestroy, "cublasLtM
 using Preference =
     Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy, "cublasLtMatmulPreferenceDestroy">;
 
+using cuda::check;
+
 void check(cublasStatus_t status, std::string_view call, std::string_view subject = {}) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   const std::string message = std::format("{}{}{}: {} ({})", call, subject.empty() ? "" : " for the ", subject,

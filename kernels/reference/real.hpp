@@ -13,7 +13,7 @@ struct Real {
   Real() = default;
   // NOLINTNEXTLINE(google-explicit-constructor): reads as plain arithmetic
   Real(double exact) : value(exact), scale(std::abs(exact)) {}
-  Real(double result, double size) : value(result), scale(size) {}
+  constexpr Real(double result, double size) : value(result), scale(size) {}
 
   // f(this), given f's value and slope here.
   [[nodiscard]] Real through(double result, double slope) const {

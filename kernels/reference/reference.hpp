@@ -8,7 +8,7 @@
 // Runs each operation's reference, in double precision and plain loops, which share no arithmetic with the back ends.
 namespace trainsoak::reference {
 
-inline const Real kUnchecked(0, INFINITY);
+constexpr Real kUnchecked(0, INFINITY);
 
 struct Machine {
   const Graph& graph;

@@ -9,6 +9,7 @@
 #include "kernels/text.hpp"
 #include "layers/backward.hpp"
 #include "layers/forward.hpp"
+#include "layers/ops/kinds.hpp"
 
 namespace trainsoak {
 

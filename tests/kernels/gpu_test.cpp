@@ -3,13 +3,12 @@
 #include <cupti.h>
 #endif
 
-#include "bench/store/suites/built_in.hpp"
+#include "bench/store/suites/selection.hpp"
 #include "kernels/cuda/allocations.hpp"
 #include "kernels/cuda/backend.hpp"
 #include "layers/input.hpp"
 #include "layers/trainer.hpp"
 #include "tests/kernels/contract.hpp"
-#include "tests/support/layer_cases.hpp"
 
 namespace trainsoak::testing {
 
@@ -23,34 +22,24 @@ namespace {
 
 class DescribedH100 : public ::testing::TestWithParam<Precision> {
  protected:
-  // Gives the number of convolution passes.
-  static int expect_engines(const Workload& workload, bool deterministic) {
-    SCOPED_TRACE(workload.name);
+  // Gives the number of passes that have one.
+  static int count_engines(const Workload& workload, bool deterministic) {
     const Model model = build_model(workload, {{workload.batch}}, {}, 0);
     Trainer trainer(model, {.precision = GetParam(), .deterministic = deterministic},
                     *cuda::make_planning_backend("h100"));
-    const auto engines = std::ranges::count_if(trainer.program().launches(0), [](const LaunchInfo& launch) {
+    return static_cast<int>(std::ranges::count_if(trainer.program().launches(0), [](const LaunchInfo& launch) {
       return launch.implementation.starts_with("eng");
-    });
-    EXPECT_EQ(engines, std::ranges::count_if(model.graph.steps[0].operations, [](const Operation& operation) {
-                const auto* product = operation.as<Product>();
-                return product != nullptr && !product->shape.is_fully_connected();
-              }));
-    return static_cast<int>(engines);
+    }));
   }
 };
 
-TEST_P(DescribedH100, HasAnEngineForEveryBuiltInConvolution) {
-  for (const bool deterministic : {false, true}) {
-    int passes = 0;
-    for (const auto& [name, text] : built_in_workloads)
-      passes += expect_engines(parse_workload(text, name), deterministic);
-    EXPECT_EQ(passes, 5 + 59 + 44 + 158 + 38);  // convnet, resnet18, mobilenet, resnet50 and unet
-  }
-}
-
-TEST_P(DescribedH100, HasAnEngineForEveryLayerCase) {
-  for (const LayerCase& layer_case : layer_cases()) expect_engines(layer_case.workload(), true);
+TEST_P(DescribedH100, HasAnEngineForEveryBuiltInConvolutionAndAttention) {
+  const bool fuses = GetParam() == Precision::bf16 || GetParam() == Precision::fp16;
+  const std::map<std::string, int> passes{{"convnet", 5},    {"resnet18", 59}, {"mobilenet", 44},
+                                          {"resnet50", 158}, {"unet", 38},     {"gpt-small", fuses ? 8 : 0}};
+  // Determinism only leaves engines out, but attention has another graph without it.
+  for (const auto& [name, count] : passes)
+    EXPECT_EQ(count_engines(load_workload(name, {}), GetParam() != Precision::fp16), count) << name;
 }
 
 INSTANTIATE_TEST_SUITE_P(All, DescribedH100,

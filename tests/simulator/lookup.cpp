@@ -11,6 +11,14 @@ int create_no_handle(void** /*handle*/) {
   return kNotInitialized;
 }
 
+using CreateProgram = int (*)(void**, const char*, const char*, int, const char* const*, const char* const*);
+CreateProgram real_create_program;
+
+// The code would never run, and takes seconds to compile. The tests on the described H100 do compile it.
+int create_empty_program(void** program, const char* /*source*/, const char* name) {
+  return real_create_program(program, "", name, 0, nullptr, nullptr);
+}
+
 }  // namespace
 
 extern "C" void* dlsym(void* library, const char* name) noexcept {
@@ -20,6 +28,10 @@ extern "C" void* dlsym(void* library, const char* name) noexcept {
   if (real == nullptr) real = reinterpret_cast<Lookup>(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"));
   if (std::strcmp(name, "cublasLtCreate") == 0 && trainsoak::simulator::is_inside_vendor)
     return reinterpret_cast<void*>(create_no_handle);
+  if (std::strcmp(name, "nvrtcCreateProgram") == 0 && trainsoak::simulator::is_inside_vendor) {
+    real_create_program = reinterpret_cast<CreateProgram>(real.load()(library, name));
+    return reinterpret_cast<void*>(create_empty_program);
+  }
   [[clang::musttail]] return real.load()(library, name);  // RTLD_NEXT goes by who called
 }
 

@@ -19,11 +19,8 @@
 #include "layers/input.hpp"
 
 namespace trainsoak {
-namespace {
 
-constexpr size_t kLongestLine = 4096;
-
-struct Stream {
+struct RelayedStream {
   FileDescriptor ours{};
   FileDescriptor theirs{};
   int destination = -1;
@@ -32,7 +29,11 @@ struct Stream {
   bool is_in_escape = false;
 };
 
-Stream open_stream(int destination, bool as_terminal) {
+namespace {
+
+constexpr size_t kLongestLine = 4096;
+
+RelayedStream open_stream(int destination, bool as_terminal) {
   std::array<int, 2> ends{};
   termios raw{};
   cfmakeraw(&raw);
@@ -64,7 +65,7 @@ boost::regex compile(const std::string& pattern) {
 
 struct Relay::State {
   boost::regex pattern;
-  std::vector<Stream> streams{};
+  std::vector<RelayedStream> streams{};
   FileDescriptor ending{eventfd(0, EFD_CLOEXEC)};
   std::mutex mutex{};  // over the next two
   StepLog steps{};
@@ -74,7 +75,7 @@ struct Relay::State {
   int64_t start_ns = 0;
   std::thread thread{};
 
-  void end_line(Stream& stream) {
+  void end_line(RelayedStream& stream) {
     const std::scoped_lock lock(mutex);
     boost::smatch match;
     try {
@@ -92,7 +93,7 @@ struct Relay::State {
     stream.line.clear();
   }
 
-  void scan(Stream& stream, std::string_view bytes) {
+  void scan(RelayedStream& stream, std::string_view bytes) {
     const double now = seconds_since(start_ns);
     for (const char byte : bytes) {
       if (byte == '\n' || byte == '\r') {
@@ -108,7 +109,7 @@ struct Relay::State {
   }
 
   // Closing our end has the program's writes fail, as they would have without us.
-  void pass_on(Stream& stream) {
+  void pass_on(RelayedStream& stream) {
     std::array<char, 1 << 14> chunk;  // NOLINT(cppcoreguidelines-pro-type-member-init): read fills it
     const ssize_t size = read(stream.ours.get(), chunk.data(), chunk.size());
     const std::string_view bytes(chunk.data(), std::max<ssize_t>(size, 0));
@@ -129,11 +130,12 @@ struct Relay::State {
     // Whatever outlives the program must not keep us here.
     constexpr int kMostReadsAfterEnd = 256;
     for (int reads_after_end = 0; reads_after_end < kMostReadsAfterEnd;) {
-      std::vector wanted(std::from_range, std::views::transform(streams, [](const Stream& each) {
+      std::vector wanted(std::from_range, std::views::transform(streams, [](const RelayedStream& each) {
                            return pollfd{each.ours.get(), POLLIN, 0};
                          }));
       wanted.push_back({reads_after_end == 0 ? ending.get() : -1, POLLIN, 0});
-      const bool is_open = std::ranges::any_of(streams, [](const Stream& stream) { return stream.ours.get() >= 0; });
+      const bool is_open =
+          std::ranges::any_of(streams, [](const RelayedStream& stream) { return stream.ours.get() >= 0; });
       if (!is_open || poll(wanted.data(), wanted.size(), reads_after_end == 0 ? -1 : 200) == 0) break;
       for (size_t i = 0; i < streams.size(); ++i) {
         if (wanted[i].revents != 0) pass_on(streams[i]);
@@ -141,7 +143,7 @@ struct Relay::State {
       rest_after_mark();
       if (reads_after_end > 0 || wanted.back().revents != 0) ++reads_after_end;
     }
-    for (Stream& stream : streams) end_line(stream);
+    for (RelayedStream& stream : streams) end_line(stream);
   }
 };
 
@@ -158,13 +160,13 @@ int Relay::program_out() const { return state_->streams.front().theirs.get(); }
 int Relay::program_error() const { return state_->streams.back().theirs.get(); }
 
 void Relay::start(int64_t start_ns) {
-  for (Stream& stream : state_->streams) stream.theirs = FileDescriptor();
+  for (RelayedStream& stream : state_->streams) stream.theirs = FileDescriptor();
   state_->start_ns = start_ns;
   state_->thread = std::thread(&State::run, state_.get());
 }
 
 void Relay::copy_window_size() const {
-  for (const Stream& stream : state_->streams) {
+  for (const RelayedStream& stream : state_->streams) {
     winsize size{.ws_row = 24, .ws_col = 80};
     ioctl(stream.destination, TIOCGWINSZ, &size);
     ioctl(stream.ours.get(), TIOCSWINSZ, &size);

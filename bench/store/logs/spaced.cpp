@@ -10,10 +10,10 @@
 namespace trainsoak {
 namespace {
 
-using Words = std::vector<std::string_view>;
+using Tokens = std::vector<std::string_view>;
 
-Words words_of(std::string_view line) {
-  Words words;
+Tokens tokens_of(std::string_view line) {
+  Tokens words;
   for (size_t start = line.find_first_not_of("# \t"); start != std::string_view::npos;) {
     const size_t end = line.find_first_of(" \t", start);
     words.push_back(line.substr(start, end - start));
@@ -22,7 +22,7 @@ Words words_of(std::string_view line) {
   return words;
 }
 
-bool has_number(const Words& words) {
+bool has_number(const Tokens& words) {
   return std::ranges::any_of(words, [](std::string_view word) { return word.front() >= '0' && word.front() <= '9'; });
 }
 
@@ -30,11 +30,11 @@ bool has_number(const Words& words) {
 struct Dialect {
   enum class Rows : uint8_t { plain, mprof, dcgmi };
 
-  Words columns;
+  Tokens columns;
   Rows rows = Rows::plain;
 
   // None for a line that is no row.
-  [[nodiscard]] std::vector<std::string> cells_of(const Words& words) const {
+  [[nodiscard]] std::vector<std::string> cells_of(const Tokens& words) const {
     if (!has_number(words)) return {};
     std::vector<std::string> cells(words.begin(), words.end());
     const std::string kind = cells.front();
@@ -46,14 +46,14 @@ struct Dialect {
   }
 };
 
-Words renamed(const Words& titles, const std::map<std::string_view, std::string_view>& known) {
+Tokens renamed(const Tokens& titles, const std::map<std::string_view, std::string_view>& known) {
   return {std::from_range, titles | std::views::transform([&](std::string_view title) {
                              return known.contains(title) ? known.at(title) : "-";
                            })};
 }
 
 std::optional<Dialect> dialect_of(std::string_view line) {
-  const Words words = words_of(line);
+  const Tokens words = tokens_of(line);
   if (words.empty()) return std::nullopt;
   if (words.front() == "CMDLINE" || words.front() == "MEM")
     return Dialect{{"rank", "rss_mib", "timestamp_s"}, Dialect::Rows::mprof};
@@ -86,7 +86,7 @@ std::optional<std::string> labelled_log_as_csv(std::string_view text) {
     if (csv.empty() && !(has_label && line.contains(','))) return std::nullopt;
     if (!has_label && lines.number() == 2) return std::nullopt;
     const std::string_view rest = has_label ? line.substr(end + 1) : line;
-    csv += std::format("{}{}{}{}", !has_label ? "" : (has_number(words_of(rest)) ? line.substr(0, end) : "host"),
+    csv += std::format("{}{}{}{}", !has_label ? "" : (has_number(tokens_of(rest)) ? line.substr(0, end) : "host"),
                        has_label ? "," : "", rest, lines.is_unfinished() ? "" : "\n");
   }
   return csv;
@@ -99,7 +99,7 @@ std::optional<std::string> spaced_log_as_csv(std::string_view text) {
   bool has_rows = false;
   while (const std::optional<std::string_view> line = lines.next()) {
     if (const std::vector<std::string> cells =
-            dialect && !line->starts_with('#') ? dialect->cells_of(words_of(*line)) : std::vector<std::string>();
+            dialect && !line->starts_with('#') ? dialect->cells_of(tokens_of(*line)) : std::vector<std::string>();
         !cells.empty()) {
       // The line above was a title after all.
       if (!std::exchange(has_rows, true) &&

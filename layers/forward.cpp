@@ -79,6 +79,7 @@ void ForwardBuilder::add_loads(const StoredSet& set, TensorId labels, bool shuff
       .label_noise = graph_.tensors[set.samples.front()].role == Role::pixels ? 0 : kSyntheticLabelNoise,
       .shuffles = shuffles};
   std::vector<Loaded> inputs;
+  inputs.reserve(set.samples.size());
   for (Source source = -1; const TensorId stored : set.samples) inputs.push_back({stored, values_.at(source--).tensor});
   step_.operations.insert_range(step_.operations.begin(), load_batch(graph_, sampler, inputs, {set.labels, labels}));
 }
@@ -152,7 +153,7 @@ TensorId ForwardBuilder::add_weights(const std::string& name, const Shape& shape
     return add_lasting(name, shape, Role::parameter, initial);
   if (tied == lasting_.end()) fail("what \"weights\" names has none; name an fc, conv or embedding layer");
   if (graph_.tensors[tied->second].shape != shape) {
-    fail(std::format("it needs {} of {}, and those of layer {} are {}", name, join(shape, " × "), owner,
+    fail(std::format("it needs {} of {}, and those that it names are {}", name, join(shape, " × "),
                      join(graph_.tensors[tied->second].shape, " × ")));
   }
   return lasting_[{layer_->number, name}] = tied->second;

@@ -1,6 +1,5 @@
 // Attention spelled out in small operations, in just the order that cuDNN's fused engines recognize.
 #include <cmath>
-#include <limits>
 
 #include "kernels/cuda/operation_graph.hpp"
 
@@ -8,7 +7,7 @@ namespace trainsoak::cuda {
 namespace {
 
 // Keys and values start within a row of packed queries, keys and values.
-constexpr int64_t kAlignment = 16;
+constexpr int64_t kColumnAlignment = 16;
 
 // Where a result goes. One with no operand never reaches memory.
 struct Place {
@@ -77,7 +76,7 @@ class Builder {
 
   Node node(const std::vector<int64_t>& dims, const Place& place) {
     const StridedTensor shape = place.strides.empty() ? packed(dims) : StridedTensor{dims, place.strides};
-    return {describe_tensor(shape, place.type, place.operand ? int64_t{*place.operand} : next_id_++, kAlignment)
+    return {describe_tensor(shape, place.type, place.operand ? int64_t{*place.operand} : next_id_++, kColumnAlignment)
                 .set(CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, !place.operand)
                 .finalize(),
             dims};
@@ -85,7 +84,7 @@ class Builder {
 
   Node scalar(float value) {
     graph_.scalars[next_id_] = value;
-    return {describe_tensor(packed({1, 1, 1, 1}), CUDNN_DATA_FLOAT, next_id_++, kAlignment)
+    return {describe_tensor(packed({1, 1, 1, 1}), CUDNN_DATA_FLOAT, next_id_++, kColumnAlignment)
                 .set(CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN, true)
                 .finalize(),
             {1, 1, 1, 1}};
@@ -155,8 +154,7 @@ class Builder {
     const Node query = apply(CUDNN_POINTWISE_GEN_INDEX, {scores}, {CUDNN_DATA_INT32}, 2);
     const Node key = apply(CUDNN_POINTWISE_GEN_INDEX, {scores}, {CUDNN_DATA_INT32}, 3);
     const Node is_seen = apply(CUDNN_POINTWISE_CMP_GE, {query, key}, {CUDNN_DATA_BOOLEAN});
-    const float unseen = cudnnGetVersion() < 91000 ? std::numeric_limits<float>::lowest() : -INFINITY;
-    return apply(CUDNN_POINTWISE_BINARY_SELECT, {scores, scalar(unseen), is_seen});
+    return apply(CUDNN_POINTWISE_BINARY_SELECT, {scores, scalar(-INFINITY), is_seen});
   }
 
   const Attention& attention_;

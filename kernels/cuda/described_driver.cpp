@@ -23,6 +23,11 @@ int cuDeviceGet(int* device) { return give(device, 0); }
 int cuLibraryLoadData(void** library) { return give(library, static_cast<void*>(library)); }
 int cuLibraryGetKernel(void** kernel) { return give(kernel, static_cast<void*>(kernel)); }
 int cuKernelGetAttribute(int* value) { return give(value, 0); }
+int cuKernelGetFunction(void** function) { return give(function, static_cast<void*>(function)); }
+int cuDriverGetVersion(int* version) { return give(version, 13000); }
+int cuCtxGetLimit(unsigned long* limit) { return give(limit, 0UL); }
+int cuCtxPushCurrent() { return 0; }
+int cuCtxPopCurrent() { return 0; }
 int cuKernelSetAttribute() { return 0; }
 int cuLibraryUnload() { return 0; }
 int cuLibraryLoadFromFile() { return kNotSupported; }

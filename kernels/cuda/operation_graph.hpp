@@ -15,7 +15,7 @@ struct OperationGraph {
   std::string description{};
 };
 
-OperationGraph graph_of(const Convolution& convolution);
+OperationGraph graph_of(const Convolution& record);
 OperationGraph graph_of(const Attention& attention);
 
 constexpr cudnnDataType_t cudnn_type(DataType type) {

@@ -13,13 +13,17 @@ namespace {
 class PlanningTarget final : public PlannedTarget<HostTarget> {
  public:
   PlanningTarget(const std::string& profile, const CompileOptions& options)
-      : PlannedTarget(options), engines_(profile, options.deterministic) {}
+      : PlannedTarget(options),
+        engines_(profile, options.deterministic),
+        major_(std::stoi(profile.substr(profile.find(':', profile.find("deviceVer")) + 1)) / 100) {}
 
   // cuBLASLt answers nothing without a GPU.
   std::vector<Plan> plans(const Gemm& /*gemm*/) override { return {{"cuBLASLt, not asked", 0, {}}}; }
 
   std::vector<Plan> plans(const Convolution& convolution) override { return engines_.plans(convolution); }
   std::vector<Plan> plans(const Attention& attention) override { return engines_.plans(attention); }
+
+  [[nodiscard]] Generations generations() const override { return {cudnnGetVersion(), major_}; }
 
   void attach_thread() override { cannot_run(); }
   void enqueue(const Kernel& /*kernel*/) override { cannot_run(); }
@@ -28,6 +32,7 @@ class PlanningTarget final : public PlannedTarget<HostTarget> {
   static void cannot_run() { throw Unsupported("a described GPU runs nothing"); }
 
   Engines engines_;
+  int major_;
 };
 
 class PlanningBackend final : public Backend {

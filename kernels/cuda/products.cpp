@@ -177,6 +177,22 @@ Attention record_of(const AttentionShape& shape, const CompileOptions& options, 
               shape.depth, q.positions, k.positions, q.stride, shape.factor, name_of(options.precision))};
 }
 
+// NVIDIA's front end checks these limits and faults, and the library's heuristics do not. Null if there is none.
+const char* obstacle_to(const FusedAttention& attention, const CompileOptions& options, Generations of) {
+  const int64_t keys = attention.sides[1].positions;
+  if (activation_type(options.precision) == DataType::f32) return "cuDNN fuses attention in bf16 and fp16";
+  if (attention.drops) return "cuDNN's dropout cannot be checked";
+  if (attention.depth % 8 != 0 || attention.depth > (of.gpu == 9 ? 256 : 128))
+    return "cuDNN has no engine for heads of this size";
+  if (attention.sides[0].positions == 1 || keys == 1) return "cuDNN needs more than one position";
+  if (of.cudnn == 91000 || of.cudnn == 91001) return "it is faulty in cuDNN 9.10.0 and 9.10.1";
+  if (attention.gradient == kNoTensor) return nullptr;
+  if (keys % 128 != 0 && of.cudnn < 91501) return "cuDNN before 9.15.1 needs a multiple of 128 keys";
+  if (options.deterministic && of.gpu >= 10 && of.cudnn < 91800)
+    return "cuDNN before 9.18 is not deterministic on this GPU";
+  return nullptr;
+}
+
 }  // namespace
 
 WeightStorage store_weights(const Product& forward, Precision precision) {
@@ -218,12 +234,7 @@ void lower(const BatchedProduct& product, Precision precision, Planner& planner,
 std::optional<std::string> try_to_fuse(const FusedAttention& attention, const CompileOptions& options, Planner& planner,
                                        Lowering& lowering) {
   const DataType type = activation_type(options.precision);
-  if (type == DataType::f32) return "cuDNN fuses attention in bf16 and fp16";
-  if (attention.drops) return "cuDNN's dropout cannot be checked";
-  // These two are documented limits, which the heuristics do not all check.
-  if (attention.depth % 8 != 0) return "cuDNN needs heads of a multiple of 8";
-  if (attention.sides[0].positions == 1 || attention.sides[1].positions == 1)
-    return "cuDNN needs more than one position";
+  if (const char* const obstacle = obstacle_to(attention, options, planner.generations())) return obstacle;
   const bool is_backward = attention.gradient != kNoTensor;
   const Attention record = record_of(attention, options, is_backward);
   const std::vector<Plan> plans = planner.plans(record);
@@ -248,6 +259,7 @@ std::optional<std::string> try_to_fuse(const FusedAttention& attention, const Co
     if (!options.deterministic) add(lowering.add_buffer(lowering.buffer(attention.output).elements, DataType::f32));
   }
   std::vector<Candidate> candidates;
+  candidates.reserve(plans.size());
   for (const Plan& plan : plans)
     candidates.emplace_back(plan.name, [=, &lowering] { emit(plan, buffers, lowering, offsets); });
   planner.emit_best(record.description, candidates, lowering);

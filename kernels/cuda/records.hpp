@@ -97,6 +97,11 @@ struct Candidate {
   std::function<void()> emit;
 };
 
+struct Generations {
+  size_t cudnn = 0;  // 91200 for 9.12.0
+  int gpu = 0;       // the major of its compute capability
+};
+
 class Planner {
  public:
   Planner() = default;
@@ -108,6 +113,7 @@ class Planner {
   virtual std::vector<Plan> plans(const Gemm& gemm) = 0;
   virtual std::vector<Plan> plans(const Convolution& convolution) = 0;
   virtual std::vector<Plan> plans(const Attention& attention) = 0;
+  [[nodiscard]] virtual Generations generations() const { return {}; }
   [[nodiscard]] virtual bool autotunes() const { return false; }
   // Emits one of the candidates, which are not empty. `product` tells this choice from every other.
   virtual void emit_best(const std::string& /*product*/, std::span<const Candidate> candidates,

@@ -35,6 +35,7 @@ class GpuTarget final : public PlannedTarget<Target> {
   std::vector<Plan> plans(const Convolution& convolution) override { return engines().plans(convolution); }
   std::vector<Plan> plans(const Attention& attention) override { return engines().plans(attention); }
 
+  [[nodiscard]] Generations generations() const override { return {cudnnGetVersion(), major_}; }
   [[nodiscard]] bool autotunes() const override { return options_.autotune; }
 
   void emit_best(const std::string& product, std::span<const Candidate> candidates, Lowering& lowering) override {

@@ -159,10 +159,19 @@ class Pack {
   std::array<float, Width> lanes_{};
 };
 
+// As a tree, since a short row is mostly a wait for this.
+template <int First, int Count, class V, class Join>
+TRAINSOAK_KERNEL Pack<1> join_lanes(V lanes, Join join) {
+  if constexpr (Count == 1) {
+    return lanes.lane(First);
+  } else {
+    return join(join_lanes<First, Count / 2>(lanes, join), join_lanes<First + Count / 2, Count / 2>(lanes, join));
+  }
+}
+
 template <class V, class Join>
 TRAINSOAK_KERNEL Pack<1> fold_lanes(Pack<1> total, V lanes, Join join) {
-  for (int i = 0; i < V::kWidth; ++i) total = join(total, Pack<1>(lanes.lane(i)));
-  return total;
+  return join(total, join_lanes<0, V::kWidth>(lanes, join));
 }
 
 TRAINSOAK_KERNEL float load_one(View view, int64_t index) { return Pack<1>::load(view, index).first(); }

@@ -36,9 +36,16 @@ struct Softmax {
     };
     const float largest = largest_over(columns, count, score);
     const auto weight = [&](auto lanes, int64_t column) { return exponential(score(lanes, column) - largest); };
-    const float inverse_total = 1 / sum_over(columns, count, weight);
+    // The weights wait in the shares, if those hold them exactly.
+    const bool waits = shares.type == DataType::f32;
+    const int64_t start = row * shape.width;
+    const float inverse_total =
+        1 / sum_over(columns, count, [&]<class V>(V lanes, int64_t column) {
+          return waits ? weight(lanes, column).store(shares, start + column) : weight(lanes, column);
+        });
     columns(shape.width, [&]<class V>(V lanes, int64_t column) {
-      (column < seen ? weight(lanes, column) * inverse_total : V(0)).store(shares, row * shape.width + column);
+      const V own = column >= count ? V(0) : (waits ? V::load(shares, start + column) : weight(lanes, column));
+      (own * inverse_total).store(shares, start + column);
     });
   }
 };

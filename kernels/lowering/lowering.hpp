@@ -73,6 +73,9 @@ class Lowering {
   // For a reduction over the rows of `source`.
   std::function<Partials(const Addresses&)> add_partials(BufferId source, int64_t rows, int64_t columns);
 
+  // Scratch buffers that an operation leaves for a later one, under a tensor that both know.
+  std::vector<BufferId>& left_with(TensorId tensor) { return left_[tensor]; }
+
   // Lets `output` overwrite `input` if this operation is the last to read it.
   void try_in_place(TensorId output, TensorId input);
 
@@ -114,6 +117,7 @@ class Lowering {
   Order order_ = Order::in_turn;
   const Operation* operation_ = nullptr;
   std::vector<const Operation*> last_reader_;
+  std::map<TensorId, std::vector<BufferId>> left_;
   std::vector<Update> pending_updates_;
   int64_t pending_bytes_ = 0;
 };

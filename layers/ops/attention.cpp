@@ -1,4 +1,4 @@
-// Scaled dot-product attention over [position, head × depth]. The backward pass works the shares out again.
+// Scaled dot-product attention over [position, head × depth].
 #include "layers/ops/dropout.hpp"
 #include "layers/ops/matmul.hpp"
 #include "layers/ops/sweep.hpp"
@@ -47,11 +47,29 @@ struct Heads : AttentionShape {
 class Unfused {
  public:
   Unfused(const Heads& heads, Lowering& lowering) : heads_(heads), lowering_(lowering) {
+    // The backward pass works large shares out again, since they grow as the square of the positions.
+    constexpr int64_t kMostKept = 1 << 20;
+    std::vector<BufferId>& kept = lowering.left_with(heads.statistics);
+    if (!kept.empty()) {
+      std::tie(scoring_.a, scoring_.b, shares_, mixing_.a, mixing_.b) =
+          std::tie(kept[0], kept[1], kept[2], kept[3], kept[4]);
+      return;
+    }
+    scoring_.a = split(heads.sides[kQuery]);
+    scoring_.b = split(heads.sides[kKey]);
+    scoring_.result = square(DataType::f32);
     lowering.call_library(scoring_);
+    shares_ = mixing_.a =
+        lowering.activation_type() == DataType::f32 ? scoring_.result : square(lowering.activation_type());
     lowering.emit([rows = rows_, from = scoring_.result, to = shares_](const Addresses& at) {
       return fused::Softmax{rows, at(from), at(to)};
     });
-    if (mixing_.a != shares_) Dropout{heads.mask, shares_, mixing_.a}.emit(lowering);
+    if (heads.mask.share > 0) {
+      mixing_.a = square(lowering.activation_type());
+      Dropout{heads.mask, shares_, mixing_.a}.emit(lowering);
+    }
+    mixing_.b = split(heads.sides[kValue]);
+    if (rows_.rows * rows_.width <= kMostKept) kept = {scoring_.a, scoring_.b, shares_, mixing_.a, mixing_.b};
   }
 
   void mix_into(const Columns& output) {
@@ -110,22 +128,10 @@ class Unfused {
   int64_t count_ = heads_.batch * heads_.heads;
   fused::SoftmaxRows rows_{count_ * heads_.queries(), heads_.keys(), static_cast<float>(heads_.factor),
                            heads_.is_causal ? heads_.queries() : 0};
-  BatchedProduct scoring_{count_,
-                          heads_.queries(),
-                          heads_.depth,
-                          heads_.keys(),
-                          split(heads_.sides[kQuery]),
-                          split(heads_.sides[kKey]),
-                          square(DataType::f32),
-                          false,
-                          true};
-  BufferId shares_ = square(lowering_.activation_type());
-  BatchedProduct mixing_{count_,
-                         heads_.queries(),
-                         heads_.keys(),
-                         heads_.depth,
-                         heads_.mask.share > 0 ? square(lowering_.activation_type()) : shares_,
-                         split(heads_.sides[kValue])};
+  BatchedProduct scoring_{
+      .batch = count_, .rows = heads_.queries(), .depth = heads_.depth, .columns = heads_.keys(), .b_transposed = true};
+  BufferId shares_ = kNoBuffer;
+  BatchedProduct mixing_{count_, heads_.queries(), heads_.keys(), heads_.depth};
 };
 
 struct AttentionGradient : Heads {
@@ -169,7 +175,7 @@ struct AttentionGradient : Heads {
   }
 
   void lower(Lowering& lowering) const {
-    lowering.call_library(FusedAttention{*this, mask.share > 0, gradient, results},
+    lowering.call_library(FusedAttention{static_cast<const AttentionShape&>(*this), mask.share > 0, gradient, results},
                           [&] { Unfused(*this, lowering).differentiate(like_queries(gradient), results); });
   }
 };
@@ -203,7 +209,7 @@ struct Attention : Heads {
   }
 
   void lower(Lowering& lowering) const {
-    lowering.call_library(FusedAttention{*this, mask.share > 0},
+    lowering.call_library(FusedAttention{static_cast<const AttentionShape&>(*this), mask.share > 0},
                           [&] { Unfused(*this, lowering).mix_into(like_queries(output)); });
   }
 };

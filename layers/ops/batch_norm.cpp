@@ -83,10 +83,9 @@ void Normalize::lower(Lowering& lowering) const {
   };
   if (training) {
     const auto partials = lowering.add_partials(input, rows, channels);
-    lowering.emit(
-        [=, this](const Addresses& at) { return fused::SumMoments{normed(at), parameters(at), partials(at)}; });
+    lowering.emit([=](const Addresses& at) { return fused::SumMoments{normed(at), parameters(at), partials(at)}; });
   } else {
-    lowering.emit([=, this](const Addresses& at) { return fused::RecallMoments{normed(at), parameters(at)}; });
+    lowering.emit([=](const Addresses& at) { return fused::RecallMoments{normed(at), parameters(at)}; });
   }
   lowering.try_in_place(output, input);
   lowering.emit([=, this](const Addresses& at) { return fused::ApplyNorm{normed(at), at(addend), at(output), relu}; });

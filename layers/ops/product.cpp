@@ -19,7 +19,8 @@ Initial add_weights(ForwardBuilder& net, Product& op) {
   Shape stored{shape.out_channels};
   for (const Axis& axis : shape.window.used_axes()) stored.push_back(axis.kernel);
   stored.push_back(shape.in_channels / shape.groups);
-  Initial initial{.spread = 1 / std::sqrt(static_cast<float>(net.checked_elements(stored) / shape.out_channels))};
+  const int64_t fan_in = net.checked_elements(stored) / shape.out_channels;
+  Initial initial{.spread = 1 / std::sqrt(static_cast<float>(fan_in))};
   op.weights = net.add_weights("weights", stored, initial);
   return initial;
 }
@@ -36,7 +37,9 @@ Value add_product(ForwardBuilder& net, const Layer& layer, const ProductShape& s
 Value fully_connected(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
   if (inputs[0].is_image)
     net.fail(
-        std::format("fc needs [features] and gets {}; put flatten or global_avg_pool before it", inputs[0].title()));
+        std::format("fc needs [features] and gets {}; put flatten or global_avg_pool before it, or give an input of "
+                    "[positions, features] \"sequence\": true",
+                    inputs[0].title()));
   const Value x = net.laid_out(inputs[0], inputs[0].order_with_last(inputs[0].rank() - 1));
   Value y = x;
   y.shape.back() = layer.integer("out");

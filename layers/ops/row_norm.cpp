@@ -49,15 +49,17 @@ struct RowNormGradient : Rowwise {
         m[result][first + c] = (m[gradient][first + c] * m[scale][c] - mean) * m[statistics][first / width * 2 + 1];
       }
     }
-    m[scale_gradient] = scales;
+    if (scale_gradient != kNoTensor) m[scale_gradient] = scales;
     if (shift_gradient != kNoTensor) m[shift_gradient] = shifts;
   }
 
   void lower(Lowering& lowering) const {
-    lowering.emit([this, partials = lowering.add_partials(input, rows, width)](const Addresses& at) {
-      return fused::SumRowNormGradients{bound(at), at(gradient), at.as(shift_gradient), at.as(scale_gradient),
-                                        partials(at)};
-    });
+    if (scale_gradient != kNoTensor) {
+      lowering.emit([this, partials = lowering.add_partials(input, rows, width)](const Addresses& at) {
+        return fused::SumRowNormGradients{bound(at), at(gradient), at.as(shift_gradient), at.as(scale_gradient),
+                                          partials(at)};
+      });
+    }
     if (result == kNoTensor) return;
     lowering.try_in_place(result, gradient);
     lowering.emit(
@@ -74,8 +76,9 @@ struct RowNorm : Rowwise {
   [[nodiscard]] Accuracy accuracy() const { return {width}; }
 
   void differentiate(BackwardBuilder& backward) const {
-    backward.emit(RowNormGradient{*this, backward.take_gradient(output), backward.new_contribution(input),
-                                  backward.new_contribution(scale), backward.new_contribution(shift)});
+    backward.emit(RowNormGradient{static_cast<const Rowwise&>(*this), backward.take_gradient(output),
+                                  backward.new_contribution(input), backward.new_contribution(scale),
+                                  backward.new_contribution(shift)});
   }
 
   void reference(Machine& m) const {
@@ -105,12 +108,15 @@ Value normalize(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
   const int64_t width = x.shape.back();
   const int64_t rows = net.batch() * x.elements() / width;
   if (!(layer.real("epsilon") > 0)) net.fail("epsilon must be above 0");
+  const bool learns = layer.flag("affine");
   Value y = net.make(x);
-  net.emit(RowNorm{{x.tensor, net.add_tensor("statistics", {rows, 2}, Role::statistic),
-                    net.add_lasting("scale", {width}, Role::parameter, {.centre = 1}), rows, width, Centres},
-                   Centres && layer.flag("bias") ? net.add_lasting("shift", {width}, Role::parameter) : kNoTensor,
-                   y.tensor,
-                   layer.real("epsilon")});
+  net.emit(
+      RowNorm{{x.tensor, net.add_tensor("statistics", {rows, 2}, Role::statistic),
+               net.add_lasting("scale", {width}, learns ? Role::parameter : Role::constant, {.centre = 1}), rows, width,
+               Centres},
+              Centres && learns && layer.flag("bias") ? net.add_lasting("shift", {width}, Role::parameter) : kNoTensor,
+              y.tensor,
+              layer.real("epsilon")});
   return y;
 }
 
@@ -118,8 +124,8 @@ Value normalize(ForwardBuilder& net, const Layer& layer, Inputs inputs) {
 
 std::vector<LayerKind> row_norm_kinds() {
   using enum Key::Form;
-  return {{"layer_norm", {{"epsilon", number, kNormEpsilon}, {"bias", flag, 1}}, normalize<true>},
-          {"rms_norm", {{"epsilon", number, 0x1p-23}}, normalize<false>}};
+  return {{"layer_norm", {{"epsilon", number, kNormEpsilon}, {"affine", flag, 1}, {"bias", flag, 1}}, normalize<true>},
+          {"rms_norm", {{"epsilon", number, 0x1p-23}, {"affine", flag, 1}}, normalize<false>}};
 }
 
 }  // namespace trainsoak

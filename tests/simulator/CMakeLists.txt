@@ -3,8 +3,7 @@
 list(GET TRAINSOAK_CUDA_MAJORS 0 first_major)
 add_library(simulator SHARED cublaslt.cpp cudart.cpp cudnn.cpp cupti.cpp device.cpp launch.cpp lookup.cpp machine.cpp memory.cpp
                              nvml.cpp settings.cpp)
-set_target_properties(simulator PROPERTIES OUTPUT_NAME cudart_simulated SKIP_BUILD_RPATH ON COMPUTES ON)
-set_source_files_properties(cudart.cpp cudnn.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_target_properties(simulator PROPERTIES OUTPUT_NAME cudart_simulated SKIP_BUILD_RPATH ON COMPUTES ON UNITY_BUILD OFF)
 target_link_libraries(simulator PRIVATE host_execution trainsoak_base cuda${first_major}::headers)
 target_link_options(simulator PRIVATE ${TRAINSOAK_OWN_RUNTIME} LINKER:-Bsymbolic
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -121,7 +121,8 @@ std::optional<Operation> fused_operation_of(const Shadow& shadow) {
   const auto with = [&](testing::FusedOperation::Kind kind, std::initializer_list<cudnnBackendAttributeName_t> inputs,
                         cudnnBackendAttributeName_t output) {
     Operation operation;
-    operation.fused.push_back({kind, {}, add_tensor(operation, shadow, output)});
+    operation.fused.push_back(
+        {kind, {}, static_cast<const testing::FusedOperation::Tensor&>(add_tensor(operation, shadow, output))});
     for (const cudnnBackendAttributeName_t name : inputs) {
       if (shadow.values.contains(name)) operation.fused[0].inputs.push_back(add_tensor(operation, shadow, name));
     }

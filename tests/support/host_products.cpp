@@ -168,6 +168,7 @@ void run_on_host(std::span<const FusedOperation> graph) {
     std::map<int64_t, Dense> made;
     for (const FusedOperation& operation : graph) {
       std::vector<Dense> inputs;
+      inputs.reserve(operation.inputs.size());
       for (const FusedOperation::Tensor& input : operation.inputs)
         inputs.push_back(input.memory ? load(input.memory, matrix_of(input)) : made.at(input.id));
       const Dense& result = made[operation.output.id] = evaluate(operation, inputs);

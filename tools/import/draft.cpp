@@ -11,7 +11,7 @@ Result Draft::add_input(Json keys, const Shape& shape, bool is_image) {
   return {static_cast<int>(entries_.size()) - 1, shape, is_image};
 }
 
-Result Draft::add(const char* type, Json keys, const std::vector<Result>& inputs, Shape shape, bool is_image) {
+Result Draft::add(const char* type, const Json& keys, const std::vector<Result>& inputs, Shape shape, bool is_image) {
   Json layer{{"type", type}};
   if (keys.is_object()) layer.update(keys);
   entries_.push_back({std::move(layer), inputs});
@@ -25,6 +25,9 @@ std::optional<Result> Draft::input_of(const Result& x, const char* type) const {
 
 Result Draft::reshaped(Result x, const Shape& shape) {
   if (x.shape == shape) return x;
+  if (elements_in(x.shape) != elements_in(shape))
+    throw InputError(
+        "mixes the samples of a batch. The batch must be each input's first axis, as with batch_first=True");
   x = input_of(x, "reshape").value_or(x);
   return x.shape == shape ? x : add("reshape", {{"shape", shape}}, {x}, shape);
 }

@@ -19,10 +19,10 @@ struct Result {
 class Draft {
  public:
   Result add_input(Json keys, const Shape& shape, bool is_image);
-  Result add(const char* type, Json keys, const std::vector<Result>& inputs, Shape shape, bool is_image = false);
+  Result add(const char* type, const Json& keys, const std::vector<Result>& inputs, Shape shape, bool is_image = false);
   // With the shape of its input.
-  Result apply(const char* type, Json keys, const Result& x) {
-    return add(type, std::move(keys), {x}, x.shape, x.is_image);
+  Result apply(const char* type, const Json& keys, const Result& x) {
+    return add(type, keys, {x}, x.shape, x.is_image);
   }
   Result reshaped(Result x, const Shape& shape);
   Result transposed(Result x, Shape axes);

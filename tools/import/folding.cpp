@@ -72,7 +72,10 @@ Values tabulate(const Shape& shape, const std::function<double(Shape index)>& va
   Values values(elements_in(shape));
   for (Shape index(shape.size()); double& value : values) {
     value = value_at(index);
-    for (size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
+    for (const auto [i, size] : std::views::zip(index, shape) | std::views::reverse) {
+      if (++i < size) break;
+      i = 0;
+    }
   }
   return values;
 }
@@ -111,7 +114,7 @@ const std::map<std::string_view, double (*)(double, double, double)>& elementwis
   return rules;
 }
 
-std::optional<Values> computed(Graph& graph, const Node& node, const Shape& shape, const std::vector<Operand>& in) {
+std::optional<Values> computed(Graph& /*graph*/, const Node& node, const Shape& shape, const std::vector<Operand>& in) {
   const std::string& type = node.op_type();
   const int rank = static_cast<int>(shape.size());
   if (elementwise().contains(type) && (in.size() <= 2 || type == "Where")) {
@@ -124,6 +127,10 @@ std::optional<Values> computed(Graph& graph, const Node& node, const Shape& shap
     return tabulate(shape, [&](const Shape& i) { return in[0].at({}) + static_cast<double>(i[0]) * in[2].at({}); });
   if (type == "ReduceProd" && elements_in(shape) == 1)
     return Values{std::ranges::fold_left(in[0].values, 1.0, std::multiplies())};
+  if (type == "CumSum" && axis_in(static_cast<int64_t>(in.at(1).values.at(0)), rank) == rank - 1) {
+    return tabulate(
+        shape, [&, total = 0.0](const Shape& i) mutable { return total = (i.back() == 0 ? 0 : total) + in[0].at(i); });
+  }
   if (type == "ConstantOfShape") return Values(elements_in(shape), constant_of(node).value_or(Values{0}).at(0));
   if (type == "Trilu") {
     const auto diagonal = static_cast<int64_t>(in.size() > 1 ? in[1].values.at(0) : 0);
@@ -131,10 +138,29 @@ std::optional<Values> computed(Graph& graph, const Node& node, const Shape& shap
       return sign * (i.at(rank - 1) - i.at(rank - 2) - diagonal) >= 0 ? in[0].at(i) : 0;
     });
   }
+  return std::nullopt;
+}
+
+std::optional<Values> moved(Graph& graph, const Node& node, const Shape& shape, const std::vector<Operand>& in) {
+  const std::string& type = node.op_type();
+  const int rank = static_cast<int>(shape.size());
   if (type == "Transpose") {
     return tabulate(shape, [&, axes = graph.integers(node, "perm")](const Shape& i) {
       Shape from(i.rbegin(), i.rend());
       for (size_t axis = 0; axis < axes.size(); ++axis) from.at(axes[axis]) = i[axis];
+      return in[0].at(from);
+    });
+  }
+  if (type == "GatherND") {
+    if (integer(node, "batch_dims", 0) != 0) return std::nullopt;
+    return tabulate(shape, [&, outer = in.at(1).shape.size() - 1](const Shape& i) {
+      Shape from;
+      Shape index(i.begin(), i.begin() + static_cast<int64_t>(outer));
+      for (index.push_back(0); index.back() < in[1].shape.back(); ++index.back()) {
+        const auto place = static_cast<int64_t>(in[1].at(index));
+        from.push_back(place < 0 ? place + in[0].shape.at(from.size()) : place);
+      }
+      from.append_range(std::span(i).subspan(outer));
       return in[0].at(from);
     });
   }
@@ -145,13 +171,44 @@ std::optional<Values> computed(Graph& graph, const Node& node, const Shape& shap
       return in[part].at(i);
     });
   }
-  if (type != "Gather") return std::nullopt;
   return tabulate(shape, [&, axis = axis_in(integer(node, "axis", 0), static_cast<int>(in[0].shape.size()))](Shape i) {
     const int64_t size = in[0].shape[axis];
     const auto place = static_cast<int64_t>(in[1].at(std::span(i).subspan(axis, in[1].shape.size())));
     i.insert(i.erase(i.begin() + axis, i.begin() + axis + std::ssize(in[1].shape)), place < 0 ? place + size : place);
     return in[0].at(i);
   });
+}
+
+std::optional<Values> part_of(Graph& graph, const Tensor& tensor) {
+  if (graph.values(tensor.whole) == nullptr) return std::nullopt;
+  const Operand whole{graph.at(tensor.whole).shape, *graph.values(tensor.whole)};
+  Shape sizes = whole.shape;
+  for (const Range& range : tensor.ranges) sizes[range.axis] = range.count;
+  return tabulate(sizes, [&](Shape i) {
+    for (const Range& range : tensor.ranges) i[range.axis] = range.start + i[range.axis] * range.step;
+    return whole.at(i);
+  });
+}
+
+std::optional<Values> result_of(Graph& graph, const Node& node, const Shape& shape) {
+  if (node.op_type() == "Constant") return constant_of(node);
+  if (node.op_type() == "Size") return Values{static_cast<double>(elements_in(graph.at(node.input(0)).shape))};
+  if (node.op_type() == "Shape") {
+    const Shape& sizes = graph.at(node.input(0)).shape;
+    const int64_t start = integer(node, "start", 0);
+    return Values(std::from_range,
+                  sizes | std::views::drop(std::max<int64_t>(start < 0 ? start + std::ssize(sizes) : start, 0)) |
+                      std::views::take(elements_in(shape)));
+  }
+  std::vector<Operand> operands;
+  for (Name input : node.input() | std::views::take(only_reshapes(node) ? 1 : node.input_size())) {
+    if (input.empty()) continue;
+    if (graph.values(input) == nullptr) return std::nullopt;
+    operands.push_back({graph.at(input).shape, *graph.values(input)});
+  }
+  if (only_reshapes(node)) return operands.at(0).values;
+  return (is_any_of(node, {"Transpose", "Concat", "Gather", "GatherND"}) ? moved : computed)(graph, node, shape,
+                                                                                             operands);
 }
 
 }  // namespace
@@ -170,35 +227,7 @@ std::optional<Values> Graph::fold(const Tensor& tensor) {
   if (tensor.stored != nullptr) return decode(*tensor.stored);
   if (tensor.producer == nullptr) return Values(elements, 1);
   const Node& node = *tensor.producer;
-  std::optional<Values> result;
-  if (node.op_type() == "Constant") {
-    result = constant_of(node);
-  } else if (node.op_type() == "Size") {
-    result = Values{static_cast<double>(elements_in(at(node.input(0)).shape))};
-  } else if (node.op_type() == "Shape") {
-    const Shape& sizes = at(node.input(0)).shape;
-    const int64_t start = integer(node, "start", 0);
-    result.emplace(std::from_range,
-                   sizes | std::views::drop(std::max<int64_t>(start < 0 ? start + std::ssize(sizes) : start, 0)) |
-                       std::views::take(elements));
-  } else if (!tensor.whole.empty()) {
-    if (values(tensor.whole) == nullptr) return std::nullopt;
-    const Operand whole{at(tensor.whole).shape, *values(tensor.whole)};
-    Shape sizes = whole.shape;
-    for (const Range& range : tensor.ranges) sizes[range.axis] = range.count;
-    result = tabulate(sizes, [&](Shape i) {
-      for (const Range& range : tensor.ranges) i[range.axis] = range.start + i[range.axis] * range.step;
-      return whole.at(i);
-    });
-  } else {
-    std::vector<Operand> operands;
-    for (Name input : node.input() | std::views::take(only_reshapes(node) ? 1 : node.input_size())) {
-      if (input.empty()) continue;
-      if (values(input) == nullptr) return std::nullopt;
-      operands.push_back({at(input).shape, *values(input)});
-    }
-    result = only_reshapes(node) ? operands.at(0).values : computed(*this, node, tensor.shape, operands);
-  }
+  std::optional<Values> result = tensor.whole.empty() ? result_of(*this, node, tensor.shape) : part_of(*this, tensor);
   if (!result || std::ssize(*result) != elements) return std::nullopt;
   for (double& value : *result) {
     if (tensor.type == Proto::BOOL) value = value != 0 ? 1 : 0;

@@ -16,6 +16,8 @@ constexpr double kLearningRate = 3e-4;
 constexpr rlim_t kStackBytes = 100 << 20;  // the graph is followed by recursion
 
 bool seems_folded(const onnx::GraphProto& graph) {
+  const auto was_made = [](const onnx::TensorProto& stored) { return stored.name().starts_with("onnx::Conv"); };
+  if (std::ranges::any_of(graph.initializer(), was_made)) return true;
   // The bias that an untrained one leaves is 0, and is dropped too.
   return std::ranges::count(graph.node(), "Conv", &Node::op_type) >= 4 &&
          std::ranges::none_of(graph.node(), [](const Node& node) { return node.op_type().ends_with("Normalization"); });
@@ -52,9 +54,9 @@ void import_model(const std::string& path, std::string loss, const std::map<std:
   if (!graph.is_data(output)) throw InputError("its first output does not depend on any input");
   Result result = translator.result_of(output);
   translator.check();
-  if (!result.is_image && graph.sample_shape(output).size() > 1 &&
-      result.shape.back() != graph.sample_shape(output).back())
-    result = draft.reshaped(result, graph.sample_shape(output));
+  if (const Shape shape = graph.sample_shape(graph.proto().output(0).name());
+      !result.is_image && shape.size() > 1 && result.shape.back() != shape.back())
+    result = draft.reshaped(result, rows_of(shape));
   if (loss.empty())
     loss =
         (result.is_image ? result.shape.front() : result.shape.back()) == 1 ? "binary_cross_entropy" : "cross_entropy";
@@ -67,7 +69,7 @@ void import_model(const std::string& path, std::string loss, const std::map<std:
   if (graph.proto().output_size() > 1) notes.insert("Only the first output is trained");
   if (seems_folded(graph.proto())) {
     notes.insert(
-        "Batch norm seems to have been folded into the convolutions. If the model has any, keep it with "
+        "If the model has batch norm after its convolutions, the export has folded it into them. Keep it with "
         "torch.onnx.export(model, inputs, path, optimize=False), or with dynamo=False and do_constant_folding=False");
   }
   for (const std::string& note : notes) std::cerr << note << '\n';

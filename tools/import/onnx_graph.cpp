@@ -63,6 +63,43 @@ void describe_input(Name name, const Tensor& tensor, const Values* values, onnx:
   }
 }
 
+// Empty if that size is fixed.
+std::optional<std::string> symbol_of(const onnx::ValueInfoProto& input, int axis) {
+  const auto& size = input.type().tensor_type().shape().dim(axis);
+  if (size.dim_value() > 0) return std::nullopt;
+  return size.dim_param().empty() ? std::format("{}_{}", input.name(), axis) : size.dim_param();
+}
+
+void check_sizes(const std::vector<onnx::ValueInfoProto>& inputs, const std::map<std::string, int64_t>& sizes) {
+  std::set<std::string> symbols;
+  std::set<std::string> lacking;
+  for (const onnx::ValueInfoProto& input : inputs) {
+    for (int axis = 0; axis < input.type().tensor_type().shape().dim_size(); ++axis) {
+      const std::optional<std::string> symbol = symbol_of(input, axis);
+      if (symbol) symbols.insert(*symbol);
+      if (symbol && axis > 0 && !sizes.contains(*symbol)) lacking.insert(std::format("--dim {:.60}=SIZE", *symbol));
+    }
+  }
+  for (const std::string& symbol : std::views::keys(sizes)) {
+    if (symbols.contains(symbol)) continue;
+    throw InputError("has no size named {:?}{}", symbol,
+                     symbols.empty() ? "; all of its sizes are fixed, and --batch sets the batch"
+                                     : "; it has " + join(symbols, ", "));
+  }
+  if (!lacking.empty()) throw InputError("leaves sizes open; give {}", join(lacking, " "));
+}
+
+std::vector<const Node*> nodes_within(const Node& node) {
+  std::vector<const Node*> nodes;
+  for (const onnx::AttributeProto& attribute : node.attribute()) {
+    for (const Node& inner : attribute.g().node()) {
+      nodes.push_back(&inner);
+      nodes.append_range(nodes_within(inner));
+    }
+  }
+  return nodes;
+}
+
 // Where the batch lies once the same elements have another shape.
 std::optional<BatchPlace> after_reshape(const Tensor& from, const Shape& to, int64_t batch) {
   const int64_t runs = elements_in(std::span(from.shape).first(from.batch->axis)) * from.batch->runs;
@@ -118,21 +155,17 @@ Graph::Graph(const std::string& path, const std::map<std::string, int64_t>& size
 
 // A batch that is symbolic is taken to be 1, so that each tensor is that of one sample.
 void Graph::add_inputs(const std::map<std::string, int64_t>& sizes) {
-  std::set<std::string> symbols;
-  std::set<std::string> lacking;
-  for (const onnx::ValueInfoProto& input : proto().input()) {
-    if (tensors_.contains(input.name())) continue;
+  const auto is_fed = [&](const onnx::ValueInfoProto& input) { return !tensors_.contains(input.name()); };
+  const std::vector inputs(std::from_range, std::views::filter(proto().input(), is_fed));
+  check_sizes(inputs, sizes);
+  for (const onnx::ValueInfoProto& input : inputs) {
     Tensor tensor{.type = input.type().tensor_type().elem_type(), .batch = BatchPlace()};
     for (const auto& size : input.type().tensor_type().shape().dim()) {
-      const std::string symbol =
-          size.dim_param().empty() ? std::format("{}_{}", input.name(), tensor.rank()) : size.dim_param();
-      const bool is_fixed = size.dim_value() > 0;
-      if (!is_fixed) symbols.insert(symbol);
-      if (!is_fixed && !sizes.contains(symbol) && !tensor.shape.empty())
-        lacking.insert(std::format("--dim {:.60}=SIZE", symbol));
-      const int64_t given = is_fixed ? size.dim_value() : (sizes.contains(symbol) ? sizes.at(symbol) : kUsualBatch);
-      if (batch_ == 0) std::tie(batch_, exported_batch_) = std::pair(given, is_fixed ? given : 1);
-      tensor.shape.push_back(tensor.shape.empty() && !is_fixed ? exported_batch_ : given);
+      const std::optional<std::string> symbol = symbol_of(input, tensor.rank());
+      int64_t given = symbol ? kUsualBatch : size.dim_value();
+      if (symbol && sizes.contains(*symbol)) given = sizes.at(*symbol);
+      if (batch_ == 0) std::tie(batch_, exported_batch_) = std::pair(given, symbol ? 1 : given);
+      tensor.shape.push_back(tensor.shape.empty() && symbol ? exported_batch_ : given);
     }
     if (!is_sane(tensor.shape)) throw InputError("an input of [{}] is too large", join(tensor.shape, ", "));
     if (tensor.shape.empty() || tensor.shape.front() != exported_batch_)
@@ -141,18 +174,11 @@ void Graph::add_inputs(const std::map<std::string, int64_t>& sizes) {
     tensor.source = tensor.is_real() && !input.name().contains("mask") ? Source::data : Source::ids;
     tensors_[input.name()] = tensor;
   }
-  for (const std::string& symbol : std::views::keys(sizes)) {
-    if (!symbols.contains(symbol))
-      throw InputError("has no size named {:?}{}", symbol,
-                       symbols.empty() ? "; all of its sizes are fixed, and --batch sets the batch"
-                                       : "; it has " + join(symbols, ", "));
-  }
-  if (!lacking.empty()) throw InputError("leaves sizes open; give {}", join(lacking, " "));
 }
 
 // What comes after a node with no shape has none either, and is left out.
 void Graph::add(const Node& node) {
-  if (node.op_type() == "SplitToSequence" && node.output_size() == 1) {
+  if (is_any_of(node, {"SplitToSequence", "SequenceEmpty"}) && node.output_size() == 1) {
     sequences_[node.output(0)] = &node;
     return;
   }
@@ -160,26 +186,32 @@ void Graph::add(const Node& node) {
   if (!std::ranges::all_of(node.input(), is_known)) return;
   if (std::ranges::any_of(node.output(), [&](Name name) { return tensors_.contains(name); }))
     throw InputError("is damaged: node {:?} makes a tensor that is already there", node.name());
+  if (is_any_of(node, {"Loop", "ConcatFromSequence"})) {
+    if (!add_bag(node)) unshaped_.push_back(&node);
+    return;
+  }
   if (!(node.op_type() == "SequenceAt" ? add_sequence_item(node) : infer(node))) return unshaped_.push_back(&node);
   note_ranges(node);
   for (Name output : node.output()) {
-    if (!tensors_.contains(output)) continue;
-    Tensor& made = tensors_[output];
-    made.producer = &node;
-    if (is_any_of(node, {"Shape", "Size"})) continue;
-    std::vector<std::string> inputs(std::from_range, node.input());
-    if (!made.whole.empty() || only_reshapes(node)) inputs = {made.whole.empty() ? node.input(0) : made.whole};
-    for (Name input : inputs) {
-      if (input.empty()) continue;
-      const Tensor& from = at(input);
-      if (from.batch && (!made.batch || from.source > made.source)) made.batch = batch_place(node, from, made);
-      made.source = std::max(made.source, from.source);
-      made.is_learnt |= from.is_learnt && made.is_real();
-    }
-    // An embedding.
-    if (node.op_type() == "Gather" && at(node.input(0)).is_learnt && at(node.input(1)).source == Source::ids)
-      made.source = Source::data;
+    if (tensors_.contains(output)) note_origin(node, tensors_[output]);
   }
+}
+
+void Graph::note_origin(const Node& node, Tensor& made) {
+  made.producer = &node;
+  if (is_any_of(node, {"Shape", "Size"})) return;
+  std::vector<std::string> inputs(std::from_range, node.input());
+  if (!made.whole.empty() || only_reshapes(node)) inputs = {made.whole.empty() ? node.input(0) : made.whole};
+  for (Name input : inputs) {
+    if (input.empty()) continue;
+    const Tensor& from = at(input);
+    if (from.batch && (!made.batch || from.source > made.source)) made.batch = batch_place(node, from, made);
+    made.source = std::max(made.source, from.source);
+    made.is_learnt |= from.is_learnt && made.is_real() && !is_any_of(node, {"Cos", "Sin"});
+  }
+  // An embedding.
+  if (node.op_type() == "Gather" && at(node.input(0)).is_learnt && at(node.input(1)).source == Source::ids)
+    made.source = Source::data;
 }
 
 // The library does this for one node at a time, since its own propagation of values stops short.
@@ -197,7 +229,7 @@ bool Graph::infer(const Node& node) {
   }
   const onnx::OpSchema* const schema =
       onnx::OpSchemaRegistry::Schema(node.op_type(), static_cast<int>(opset_), node.domain());
-  if (schema == nullptr) return false;
+  if (schema == nullptr || is_any_of(node, {"If", "Scan"})) return false;
   try {
     schema->Verify(node);
     onnx::shape_inference::InferShapes(alone, onnx::OpSchemaRegistry::Instance(),
@@ -213,6 +245,30 @@ bool Graph::infer(const Node& node) {
     if (type.has_shape() && is_sane(shape)) tensors_[output.name()] = {shape, type.elem_type()};
   }
   return node.output_size() > 0 && tensors_.contains(node.output(0));
+}
+
+// Both exporters write an EmbeddingBag as a loop that sums rows. It is taken to have a bag for each sample.
+bool Graph::add_bag(const Node& node) {
+  if (node.input().empty() || node.output().empty()) return false;
+  Tensor bag{.type = Proto::FLOAT, .source = Source::data, .batch = BatchPlace(), .producer = &node};
+  if (tensors_.contains(node.input(0))) bag.bag = at(node.input(0)).bag;
+  bool reduces = !bag.bag.empty();
+  for (const Node* const inner : nodes_within(node)) {
+    if (is_any_of(*inner, {"Gemm", "MatMul", "Conv"})) return false;
+    reduces |= inner->op_type().starts_with("Reduce");
+    if (!is_any_of(*inner, {"Gather", "Slice"}) || !has_input(*inner, 0) || !tensors_.contains(inner->input(0)))
+      continue;
+    const Tensor& read = at(inner->input(0));
+    if (read.is_real() && read.rank() == 2) bag.bag.insert(bag.bag.begin(), inner->input(0));
+    if (!read.is_real() && read.source == Source::ids) bag.bag.push_back(inner->input(0));
+  }
+  if (!reduces || bag.bag.empty() || at(bag.bag[0]).rank() != 2) return false;
+  const size_t needed = is_data(bag.bag[0]) ? 1 : 2;
+  if (bag.bag.size() < needed) return false;
+  bag.bag.resize(needed);
+  bag.shape = {exported_batch_, at(bag.bag[0]).shape[1]};
+  tensors_[*node.output().rbegin()] = bag;
+  return true;
 }
 
 bool Graph::add_sequence_item(const Node& node) {

@@ -49,6 +49,8 @@ struct Tensor {
   // Set where it is a part of another.
   std::string whole{};
   std::vector<Range> ranges{};
+  // Set where it is the result of an EmbeddingBag: its rows, or its table and ids.
+  std::vector<std::string> bag{};
 
   [[nodiscard]] int rank() const { return static_cast<int>(shape.size()); }
   [[nodiscard]] bool is_real() const;
@@ -80,7 +82,9 @@ class Graph {
   void add_inputs(const std::map<std::string, int64_t>& sizes);
   void add(const Node& node);
   bool infer(const Node& node);
+  bool add_bag(const Node& node);
   bool add_sequence_item(const Node& node);
+  void note_origin(const Node& node, Tensor& made);
   void note_ranges(const Node& node);
   std::optional<BatchPlace> batch_place(const Node& node, const Tensor& from, const Tensor& to);
   std::optional<Values> fold(const Tensor& tensor);

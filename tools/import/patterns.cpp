@@ -26,7 +26,7 @@ std::vector<Sides> sides_of(Graph& graph, Name name, std::string_view type) {
   const Node* const node = made_by(graph, name, type);
   if (node == nullptr) return {};
   std::vector<Sides> sides{{uncast(graph, node->input(0)), uncast(graph, node->input(1))}};
-  if (type == "Add" || type == "Mul") sides.push_back({sides[0].second, sides[0].first});
+  if (type == "Add" || type == "Mul") sides.emplace_back(uncast(graph, node->input(1)), uncast(graph, node->input(0)));
   return sides;
 }
 
@@ -154,6 +154,17 @@ std::optional<RowNorm> find_row_norm(Graph& graph, Name result) {
   std::optional<RowNorm> norm = find_standardized(graph, beside_row(graph, scaled, "Mul").value_or(scaled));
   if (norm) norm->has_bias = unshifted.has_value();
   return norm && (norm->centres || !unshifted) ? norm : std::nullopt;
+}
+
+std::optional<std::string> find_unit_rows(Graph& graph, Name result) {
+  for (const auto& [x, divisor] : sides_of(graph, result, "Div")) {
+    const Node* node = graph.at(divisor).producer;
+    while (node != nullptr && is_any_of(*node, {"Expand", "Clip", "Max"})) node = graph.at(node->input(0)).producer;
+    if (node == nullptr || node->op_type() != "ReduceL2" || node->input(0) != x) continue;
+    const Shape axes = graph.integers(*node, "axes", 1);
+    if (axes.size() == 1 && axis_in(axes[0], graph.at(x).rank()) == graph.at(x).rank() - 1) return x;
+  }
+  return std::nullopt;
 }
 
 std::optional<Linear> find_linear(Graph& graph, Name result) {

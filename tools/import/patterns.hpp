@@ -27,6 +27,9 @@ struct RowNorm {
 };
 std::optional<RowNorm> find_row_norm(Graph& graph, Name result);
 
+// What it is the rows of, each divided by its length.
+std::optional<std::string> find_unit_rows(Graph& graph, Name result);
+
 struct Linear {
   std::string input;
   std::string weights;

@@ -12,10 +12,14 @@ using Handler = Result (Translator::*)(const Node&);
 
 Handler handler_of(const Node& node) {
   static const std::vector<std::pair<std::vector<std::string_view>, Handler>> handlers{
-      {{"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Cast", "CastLike", "Expand", "Pad"},
-       &Translator::pass_on},
+      {{"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Cast", "CastLike", "Expand"}, &Translator::pass_on},
       {{"Relu", "Sigmoid", "Tanh", "Gelu", "Clip", "Neg", "Pow"}, &Translator::activation},
       {{"Add", "Sub", "Mul", "Div"}, &Translator::arithmetic},
+      {{"LeakyRelu", "PRelu", "Elu", "Selu", "Celu", "HardSwish", "Mish", "Swish", "Softplus", "HardSigmoid"},
+       &Translator::like_activation},
+      {{"InstanceNormalization", "GroupNormalization"}, &Translator::group_norm},
+      {{"Pad"}, &Translator::pad},
+      {{"Loop", "ConcatFromSequence"}, &Translator::bag},
       {{"Dropout"}, &Translator::dropout},
       {{"Softmax"}, &Translator::softmax},
       {{"Gemm"}, &Translator::gemm},
@@ -28,7 +32,7 @@ Handler handler_of(const Node& node) {
       {{"Transpose"}, &Translator::transpose},
       {{"Concat"}, &Translator::concat},
       {{"Gather", "GatherND"}, &Translator::gather},
-      {{"ReduceMean", "ReduceSum", "GlobalAveragePool"}, &Translator::reduce}};
+      {{"ReduceMean", "ReduceSum", "ReduceMax", "GlobalAveragePool", "GlobalMaxPool"}, &Translator::reduce}};
   for (const auto& [types, handler] : handlers) {
     if (node.domain().empty() && std::ranges::contains(types, node.op_type())) return handler;
   }
@@ -37,12 +41,22 @@ Handler handler_of(const Node& node) {
 
 // Such nodes usually belong to shapes, masks or a layer that is spelled out.
 bool is_usually_absorbed(const Node& node) {
-  return is_any_of(
-      node,
-      {"Constant",   "ConstantOfShape", "Shape",       "Size",           "Range", "Trilu", "Where", "Equal",
-       "Less",       "Greater",         "LessOrEqual", "GreaterOrEqual", "And",   "Or",    "Not",   "IsNaN",
-       "Mod",        "Floor",           "Sqrt",        "Reciprocal",     "Erf",   "Slice", "Split", "SplitToSequence",
-       "SequenceAt", "LogSoftmax"});
+  return is_any_of(node, {"Constant",      "ConstantOfShape",
+                          "Shape",         "Size",
+                          "Range",         "Trilu",
+                          "Where",         "Equal",
+                          "Less",          "Greater",
+                          "LessOrEqual",   "GreaterOrEqual",
+                          "And",           "Or",
+                          "Not",           "IsNaN",
+                          "Mod",           "Floor",
+                          "Sqrt",          "Reciprocal",
+                          "Erf",           "Slice",
+                          "Split",         "SplitToSequence",
+                          "SequenceAt",    "LogSoftmax",
+                          "SequenceEmpty", "Max",
+                          "Min",           "CumSum",
+                          "Cos",           "Sin"});
 }
 
 }  // namespace
@@ -51,6 +65,12 @@ Shape slim(const Shape& shape) {
   Shape kept = shape;
   std::erase(kept, 1);
   return kept.empty() ? Shape{1} : kept;
+}
+
+Shape rows_of(const Shape& shape) {
+  Shape rows = slim(shape);
+  if (shape.back() == 1 && rows.back() != 1) rows.push_back(1);
+  return rows;
 }
 
 int slim_axis(const Shape& shape, int axis) {
@@ -75,8 +95,9 @@ Result Translator::result_of(Name name) {
 void Translator::check() const {
   auto missing = missing_;
   for (const Node* const node : graph_.unshaped())
-    missing[node->op_type() + (handler_of(*node) != nullptr ? " with a size that depends on the data" : "")].push_back(
-        node);
+    missing[node->op_type() +
+            (handler_of(*node) != nullptr && node->op_type() != "Loop" ? " with a size that depends on the data" : "")]
+        .push_back(node);
   // Nothing after those could be followed.
   for (const Node& node : graph_.proto().node()) {
     if (!graph_.unshaped().empty() && handler_of(node) == nullptr && !is_usually_absorbed(node) &&
@@ -84,12 +105,14 @@ void Translator::check() const {
       missing[node.op_type()].push_back(&node);
   }
   std::vector<std::string> gaps;
+  gaps.reserve(missing.size());
   for (const auto& [what, nodes] : missing) {
     gaps.push_back(std::format("{:.100} (node {:?}{})", what, nodes.front()->name().substr(0, 100),
                                nodes.size() > 1 ? std::format(" and {} more", nodes.size() - 1) : ""));
   }
   if (!gaps.empty())
-    throw InputError("has operations that trainsoak cannot train: {}. Export the model without them", join(gaps, "; "));
+    throw InputError("has operations that trainsoak cannot train: {}. Put operations from docs/onnx.md in their place",
+                     join(gaps, "; "));
 }
 
 Result Translator::translate(Name name) {
@@ -109,23 +132,23 @@ Result Translator::translate(Name name) {
                         result_of(gated->input));
   }
   if (const std::optional<RowNorm> norm = find_row_norm(graph_, name)) return normalized(*norm, as_rows(norm->input));
+  if (const std::optional<std::string> rows = find_unit_rows(graph_, name)) return unit_rows(*rows);
   if (const std::optional<Linear> found = find_linear(graph_, name)) return linear(*found, shape.back());
   if (const std::optional<Result> attended =
           find_attention(graph_, name).and_then([&](const Attention& found) { return attention(found); }))
     return *attended;
   const Handler handler = handler_of(*tensor.producer);
   if (handler == nullptr) throw Unsupported{};
-  if (tensor.producer->output(0) != name) throw Unsupported{"with its second result"};
+  if (tensor.producer->output(0) != name && tensor.bag.empty()) throw Unsupported{"with its second result"};
   return (this->*handler)(*tensor.producer);
 }
 
 Result Translator::as_rows(Name name) {
-  const Result x = result_of(name);
+  Result x = result_of(name);
   const Shape shape = graph_.sample_shape(name);
   if (shape.empty()) return x;
   if (!x.is_image && x.shape.back() == shape.back()) return x;
-  Shape rows = slim(shape);
-  if (shape.back() == 1 && rows.back() != 1) rows.push_back(1);
+  const Shape rows = rows_of(shape);
   const Result viewed = draft_.reshaped(x, rows);
   return viewed.is_image ? draft_.add("reshape", {{"shape", rows}}, {x}, rows) : viewed;
 }
@@ -157,7 +180,7 @@ Result Translator::operand(Name name, Name beside, int free_axis) {
 }
 
 Result Translator::pass_on(const Node& node) {
-  const Result x = result_of(node.input(0));
+  Result x = result_of(node.input(0));
   const Shape shape = slim(graph_.sample_shape(node.output(0)));
   if (!graph_.at(node.output(0)).is_real()) throw Unsupported{"to whole numbers"};
   if (elements_in(shape) == elements_in(x.shape)) return x;
@@ -307,8 +330,9 @@ Result Translator::reduce(const Node& node) {
   std::set<int> axes;
   for (const int64_t axis : graph_.integers(node, "axes", 1)) axes.insert(axis_in(axis, rank));
   const std::set<int> pixels(std::from_range, std::views::iota(std::min(2, rank), rank));
-  if (node.op_type() == "GlobalAveragePool" ||
-      (node.op_type() == "ReduceMean" && axes == pixels && result_of(node.input(0)).is_image))
+  if (node.op_type().contains("Max")) notes_.insert("The maximum along an axis is trained as the mean");
+  if (node.op_type().starts_with("Global") ||
+      (node.op_type() != "ReduceSum" && axes == pixels && result_of(node.input(0)).is_image))
     return draft_.add("global_avg_pool", {}, {as_image(node.input(0))}, {shape.at(1)});
   if (axes.empty()) throw Unsupported{"over the batch"};
   Result x = result_as(node.input(0), slim(shape));

@@ -35,6 +35,10 @@ class Translator {
   Result concat(const Node& node);
   Result gather(const Node& node);
   Result reduce(const Node& node);
+  Result like_activation(const Node& node);
+  Result group_norm(const Node& node);
+  Result pad(const Node& node);
+  Result bag(const Node& node);
 
   // What follows the type of the node, as in "with ceil_mode".
   struct Unsupported {
@@ -53,6 +57,13 @@ class Translator {
   Result part(const Tensor& tensor);
   Result pick(const Result& x, int axis, const Shape& places);
   Result embedding(const Node& node);
+  Result look_up(Name table, Name ids);
+  Result padded(Result x, int axis, int64_t before, int64_t after);
+  Result unit_rows(Name name);
+  // An exporter may make up a bias of zeros.
+  [[nodiscard]] bool has_bias(const Node& node) const {
+    return has_input(node, 2) && graph_.at(node.input(2)).is_learnt;
+  }
   Result linear(const Linear& found, int64_t out);
   Result normalized(const RowNorm& found, const Result& x);
   std::optional<Result> attention(const Attention& found, bool is_causal = false);
@@ -69,6 +80,8 @@ class Translator {
 
 // Without its axes of 1, but for one if all are.
 Shape slim(const Shape& shape);
+// The same, but with its last axis whatever its size.
+Shape rows_of(const Shape& shape);
 // Of that axis, which is not 1, in slim(shape).
 int slim_axis(const Shape& shape, int axis);
 

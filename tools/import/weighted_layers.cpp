@@ -35,21 +35,39 @@ bool are_the_same(const onnx::TensorProto* table, const onnx::TensorProto* weigh
   });
 }
 
+// As a mask does that a model keeps, and that was stored outside the file.
+bool comes_from_a_square(const Graph& graph, Name name, int depth = 6) {
+  const Tensor& tensor = graph.at(name);
+  if (tensor.stored != nullptr)
+    return tensor.rank() >= 2 && tensor.shape.back() > 1 &&
+           elements_in(tensor.shape) == tensor.shape.back() * tensor.shape.back();
+  if (tensor.producer == nullptr || depth == 0 || tensor.source == Tensor::Source::data ||
+      is_any_of(*tensor.producer, {"Gather", "Shape"}))
+    return false;
+  return std::ranges::any_of(tensor.producer->input(), [&](Name input) {
+    return !input.empty() && comes_from_a_square(graph, input, depth - 1);
+  });
+}
+
 Json one_or_each(const Shape& values) {
   return std::ranges::count(values, values.front()) == std::ssize(values) ? Json(values.front()) : Json(values);
 }
 
 }  // namespace
 
-// Each has ids of its own, as many as the model looks up.
 Result Translator::embedding(const Node& node) {
-  const Shape& table = graph_.at(node.input(0)).shape;
-  if (node.op_type() != "Gather" || table.size() != 2 || integer(node, "axis", 0) != 0)
+  if (node.op_type() != "Gather" || graph_.at(node.input(0)).rank() != 2 || integer(node, "axis", 0) != 0)
     throw Unsupported{"that is no embedding"};
-  Shape shape = slim(graph_.sample_shape(node.input(1)));
-  const Result ids = draft_.add_input({{"vocabulary", table[0]}}, shape, false);
-  shape.push_back(table[1]);
-  return tables_.emplace_back(node.input(0), draft_.add("embedding", {{"out", table[1]}}, {ids}, shape)).second;
+  return look_up(node.input(0), node.input(1));
+}
+
+// Each has ids of its own, as many as the model looks up.
+Result Translator::look_up(Name table, Name ids) {
+  const Shape& sizes = graph_.at(table).shape;
+  Shape shape = slim(graph_.sample_shape(ids));
+  const Result own = draft_.add_input({{"vocabulary", sizes[0]}}, shape, false);
+  shape.push_back(sizes[1]);
+  return tables_.emplace_back(table, draft_.add("embedding", {{"out", sizes[1]}}, {own}, shape)).second;
 }
 
 // Exporters merge parameters that happen to be equal, so only an embedding's table counts as tied.
@@ -60,9 +78,15 @@ Result Translator::linear(const Linear& found, int64_t out) {
   Json keys{{"out", out}};
   if (!found.has_bias) keys["bias"] = false;
   for (const auto& [table, owner] : tables_) {
-    if (graph_.at(table).shape != Shape{out, x.shape.back()} ||
-        !are_the_same(stored_behind(graph_, table), stored_behind(graph_, found.weights)))
+    if (graph_.at(table).shape != Shape{out, x.shape.back()}) continue;
+    const onnx::TensorProto* const weights = stored_behind(graph_, found.weights);
+    if (!are_the_same(stored_behind(graph_, table), weights)) {
+      if (weights != nullptr && weights->raw_data().empty() && weights == graph_.at(found.weights).stored)
+        notes_.insert(
+            "An fc has the size of an embedding's table, and is not tied to it. If it should be, export with "
+            "optimize=False");
       continue;
+    }
     keys["weights"] = owner.number;
     draft_.keys_of(owner)["deviation"] = kDeviationOfTiedTable;
   }
@@ -75,7 +99,7 @@ Result Translator::gemm(const Node& node) {
   if (graph_.is_data(node.input(1)) || integer(node, "transA", 0) != 0 ||
       (has_input(node, 2) && graph_.is_data(node.input(2))))
     throw Unsupported{"that is no fully connected layer"};
-  return linear({node.input(0), node.input(1), has_input(node, 2)}, graph_.at(node.output(0)).shape.back());
+  return linear({node.input(0), node.input(1), has_bias(node)}, graph_.at(node.output(0)).shape.back());
 }
 
 Result Translator::matmul(const Node& node) {
@@ -96,7 +120,7 @@ Result Translator::matmul(const Node& node) {
 }
 
 Result Translator::window(const Node& node) {
-  const Result x = as_image(node.input(0));
+  Result x = as_image(node.input(0));
   const Shape output = graph_.sample_shape(node.output(0));
   const Shape shape(output.begin() + 1, output.end());
   const size_t sizes = shape.size() - 1;
@@ -117,10 +141,15 @@ Result Translator::window(const Node& node) {
     const int64_t wide = (is_transposed ? shape : x.shape)[i + 1];
     const int64_t narrow = (is_transposed ? x.shape : shape)[i + 1];
     const int64_t span = (kernel.at(i) - 1) * dilation[i] + 1;
-    if (text(node, "auto_pad", "").starts_with("SAME"))
-      padding[i] = divide_up(std::max<int64_t>((narrow - 1) * stride[i] + span - wide, 0), 2);
-    if (stride[i] < 1 || (wide + 2 * padding[i] - span) / stride[i] + 1 != narrow)
-      throw Unsupported{"with uneven padding or ceil_mode"};
+    if (stride[i] < 1) throw Unsupported{"with no stride"};
+    const int64_t needed = std::max<int64_t>((narrow - 1) * stride[i] + span - wide, 0);
+    if (text(node, "auto_pad", "").starts_with("SAME")) padding[i] = divide_up(needed, 2);
+    if (wide + 2 * padding[i] < span || (wide + 2 * padding[i] - span) / stride[i] + 1 != narrow) {
+      if (is_transposed) throw Unsupported{"with uneven padding"};
+      // Uneven padding, or ceil_mode.
+      const int64_t before = std::min(std::exchange(padding[i], 0), needed);
+      x = padded(x, static_cast<int>(i) + 1, before, needed - before);
+    }
     if (!has_weights && dilation[i] != 1) throw Unsupported{"with dilation"};
   }
   Json keys = has_weights ? Json{{"out", shape.front()}} : Json::object();
@@ -133,7 +162,7 @@ Result Translator::window(const Node& node) {
   note("output_padding", one_or_each(each("output_padding", 0)), 0);
   note("dilation", one_or_each(dilation), 1);
   note("groups", integer(node, "group", 1), 1);
-  note("bias", !has_weights || has_input(node, 2), true);
+  note("bias", !has_weights || has_bias(node), true);
   const char* const pooling = node.op_type() == "MaxPool" ? "max_pool" : "avg_pool";
   return draft_.add(!has_weights ? pooling : (is_transposed ? "conv_transpose" : "conv"), keys, {x}, shape, true);
 }
@@ -156,7 +185,7 @@ Result Translator::row_norm(const Node& node) {
   const int64_t width =
       elements_in(std::span(shape).subspan(axis_in(integer(node, "axis", -1), static_cast<int>(shape.size()))));
   return normalized(
-      {node.input(0), node.op_type() == "LayerNormalization", real(node, "epsilon", 1e-5), has_input(node, 2)},
+      {node.input(0), node.op_type() == "LayerNormalization", real(node, "epsilon", 1e-5), has_bias(node)},
       width == shape.back() ? as_rows(node.input(0))
                             : result_as(node.input(0), slim({elements_in(shape) / width, width})));
 }
@@ -176,17 +205,28 @@ Result Translator::resize(const Node& node) {
 }
 
 bool Translator::hides_the_future(Name mask, int64_t queries, int64_t keys) {
-  const Shape& shape = graph_.at(mask).shape;
-  if (shape.size() < 2 || shape[shape.size() - 2] != queries || shape.back() != keys || queries < 2 || keys < 2)
-    return false;
-  // The first query's view of the last key, against that of the first.
+  const Tensor& tensor = graph_.at(mask);
   const Values* const values = graph_.values(mask);
+  const bool is_square =
+      tensor.rank() >= 2 && std::ranges::equal(std::span(tensor.shape).last(2), std::array{queries, keys});
   if (values == nullptr) {
-    notes_.insert("The values of an attention mask are not in the file; it is taken to be causal");
-    return true;
+    const bool is_causal = is_square && comes_from_a_square(graph_, mask);
+    notes_.insert(std::format("The values of an attention mask or bias are not known; it is {}",
+                              is_causal ? "taken to be causal" : "left out"));
+    return is_causal;
   }
-  const double difference = std::abs(values->at(keys - 1) - values->front());
-  return graph_.at(mask).is_real() ? difference > 1000 : difference > 0;
+  // Against the first query's view of the first key.
+  const auto is_hidden = [&](int64_t place) {
+    return std::abs(values->at(place) - values->front()) > (tensor.is_real() ? 1000 : 0);
+  };
+  const bool is_causal =
+      is_square && is_hidden(keys - 1) && !is_hidden(std::min(queries, keys) * (keys + 1) - keys - 1);
+  const auto is_as_trained = [&](int64_t place) {
+    return is_causal && place % keys > place / keys % queries ? is_hidden(place) : values->at(place) == values->front();
+  };
+  if (!std::ranges::all_of(std::views::iota(int64_t{0}, std::ssize(*values)), is_as_trained))
+    notes_.insert("Of an attention mask or bias, only whether it hides the future is kept");
+  return is_causal;
 }
 
 // Each side is [position, width].

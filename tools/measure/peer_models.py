@@ -191,12 +191,13 @@ class TorchModel(Walker):
         return self.functional.batch_norm(x, mean, variance, scale, shift, self.is_training)
 
     def layer_norm(self, layer: Record, x: Any) -> Any:
-        scale = self.take([x.shape[-1]], ONES)
-        shift = self.take([x.shape[-1]], ZEROS) if layer.get("bias", True) else None
+        scale = self.take([x.shape[-1]], ONES) if layer.get("affine", True) else None
+        shift = self.take([x.shape[-1]], ZEROS) if scale is not None and layer.get("bias", True) else None
         return self.functional.layer_norm(x, x.shape[-1:], scale, shift, layer.get("epsilon", 1e-5))
 
     def rms_norm(self, layer: Record, x: Any) -> Any:
-        return self.functional.rms_norm(x, x.shape[-1:], self.take([x.shape[-1]], ONES), layer.get("epsilon", 2**-23))
+        scale = self.take([x.shape[-1]], ONES) if layer.get("affine", True) else None
+        return self.functional.rms_norm(x, x.shape[-1:], scale, layer.get("epsilon", 2**-23))
 
     def attention(self, layer: Record, *sides: Any) -> Any:
         split = sides[0].chunk(3, -1) if len(sides) == 1 else sides

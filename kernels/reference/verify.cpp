@@ -18,6 +18,14 @@ double rounding_of(DataType type) {
   return type == DataType::f16 ? 0x1p-11 : 0;
 }
 
+// The roundings of equal terms, such as the gradient of a mean, all go one way and so do not cancel.
+double repeats_in_a_column(std::span<const Real> rows, int64_t columns) {
+  double repeats = 0;
+  for (int64_t i = columns; i < std::ssize(rows); ++i)
+    repeats += rows[i].value != 0 && rows[i].value == rows[i - columns].value ? 1 : 0;
+  return repeats / static_cast<double>(columns);
+}
+
 struct Tolerance {
   double of_scale = 0;
   double of_value = 0;
@@ -93,6 +101,8 @@ class Verifier {
       tolerance.absolute += rounding_of(type) * std::ranges::max(machine[product->bias], {}, &Real::scale).scale;
       tolerance.of_value += rounding_of(type);
     }
+    if (product != nullptr && product->pass == Pass::weight_gradient && output == product->bias)
+      tolerance.of_scale += 0x1p-25 * repeats_in_a_column(machine[product->output], product->shape.out_channels);
     return tolerance;
   }
 

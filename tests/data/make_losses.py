@@ -35,8 +35,10 @@ def losses_of(work):
         inputs = [read([work["batch"], *each["shape"]], peer_models.is_image(each)) for each in model.inputs]
         labels = read(model.label_shape, model.has_pixel_labels)
         optimizer.zero_grad()
-        loss = model.loss([x.long() if "vocabulary" in each else x for x, each in zip(inputs, model.inputs, strict=True)],
-                          labels.long() if model.classes else labels)
+        loss = model.loss(
+            [x.long() if "vocabulary" in each else x for x, each in zip(inputs, model.inputs, strict=True)],
+            labels.long() if model.classes else labels,
+        )
         loss.backward()
         optimizer.step()
         yield round(loss.item(), 7)

@@ -167,6 +167,7 @@ const std::vector<LayerCase>& layer_cases() {
        classes},
       {"fused_attention", 2, sequence(128), along(48, R"({"type": "attention", "heads": 2, "causal": true})"), sgd,
        classes},
+      {"equal_gradients", 2, "[3, 32, 32]", R"({"type": "conv", "out": 10, "kernel": 3}, {"type": "global_avg_pool"})"},
       {"attention_with_dropout", 2, sequence(8), along(9, R"({"type": "attention", "heads": 3, "dropout": 0.25})"), sgd,
        classes},
       {"cross_attention", 3,

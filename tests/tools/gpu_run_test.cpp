@@ -45,6 +45,18 @@ TEST_P(GpuCommands, FollowTheLossOfTheCpu) {
   }
 }
 
+TEST_P(GpuCommands, AttentionIsFusedOrSaysWhyNot) {
+  scratch_.write(
+      "heads.json",
+      R"({"batch": 2, "inputs": [{"shape": [128], "vocabulary": 9}], "loss": "cross_entropy", "optimizer": {"type": "sgd"}, "layers": [
+      {"type": "embedding", "out": 144}, {"type": "attention", "heads": 2}, {"type": "attention", "heads": 4}]})");
+  ASSERT_EQ(judge("verify heads.json --device cuda --precision bf16", simulate()), 0);
+  ASSERT_EQ(judge("plan heads.json --precision bf16", "TRAINSOAK_WORKERS=workers"), 0);
+  EXPECT_EQ(passes_named(result_.cases.at(0), "unfused: cuDNN has no engine for heads of this size"), 2);
+  for (const char* pass : {"forward", "data gradient"})
+    EXPECT_TRUE(printed_.contains(std::format("attention with 2 heads of 24, {}: eng", pass)));
+}
+
 TEST_P(GpuCommands, AutotuneTimesFusedAgainstUnfused) {
   const std::string tuned = "cnn.json --device cuda --autotune --scenario refit --steps 16";
   ASSERT_EQ(run(tuned, "--epilogues slow"), 0);

@@ -46,6 +46,15 @@ TEST_F(Onnx, ARecommenderGetsItsTablesAndABinaryLoss) {
   expect_in_every_export("dlrm", {{"embedding", 3}, {"matmul", 1}, {"binary_cross_entropy", 1}, {"sigmoid", 0}});
 }
 
+TEST_F(Onnx, BagsGroupNormAndPaddingAreMadeOfOtherLayers) {
+  expect_in_every_export("blend", {{R"("vocabulary":50,"shape":[5])", 1},
+                                   {"layer_norm", 1},
+                                   {"rms_norm", 1},
+                                   {"concat", 3},
+                                   {R"("bias":false)", 1},
+                                   {"\"cross_entropy", 1}});
+}
+
 TEST_F(Onnx, FoldedBatchNormIsPointedOut) {
   EXPECT_EQ(shell("trainsoak import resnet18-dynamo.onnx"), 0);
   EXPECT_TRUE(printed_.contains("optimize=False"));

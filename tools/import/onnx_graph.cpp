@@ -151,6 +151,7 @@ Graph::Graph(const std::string& path, const std::map<std::string, int64_t>& size
   }
   add_inputs(sizes);
   for (const Node& node : proto().node()) add(node);
+  if (tensors_.contains(proto().output(0).name())) unshaped_.clear();
 }
 
 // A batch that is symbolic is taken to be 1, so that each tensor is that of one sample.
@@ -182,14 +183,14 @@ void Graph::add(const Node& node) {
     sequences_[node.output(0)] = &node;
     return;
   }
-  const auto is_known = [&](Name name) { return name.empty() || tensors_.contains(name) || sequences_.contains(name); };
-  if (!std::ranges::all_of(node.input(), is_known)) return;
-  if (std::ranges::any_of(node.output(), [&](Name name) { return tensors_.contains(name); }))
-    throw InputError("is damaged: node {:?} makes a tensor that is already there", node.name());
   if (is_any_of(node, {"Loop", "ConcatFromSequence"})) {
     if (!add_bag(node)) unshaped_.push_back(&node);
     return;
   }
+  const auto is_known = [&](Name name) { return name.empty() || tensors_.contains(name) || sequences_.contains(name); };
+  if (!std::ranges::all_of(node.input(), is_known)) return;
+  if (std::ranges::any_of(node.output(), [&](Name name) { return tensors_.contains(name); }))
+    throw InputError("is damaged: node {:?} makes a tensor that is already there", node.name());
   if (!(node.op_type() == "SequenceAt" ? add_sequence_item(node) : infer(node))) return unshaped_.push_back(&node);
   note_ranges(node);
   for (Name output : node.output()) {
@@ -267,7 +268,7 @@ bool Graph::add_bag(const Node& node) {
   if (bag.bag.size() < needed) return false;
   bag.bag.resize(needed);
   bag.shape = {exported_batch_, at(bag.bag[0]).shape[1]};
-  tensors_[*node.output().rbegin()] = bag;
+  for (Name output : node.output()) tensors_[output] = bag;
   return true;
 }
 

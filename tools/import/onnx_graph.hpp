@@ -75,7 +75,7 @@ class Graph {
   [[nodiscard]] const onnx::GraphProto& proto() const { return model_.graph(); }
   [[nodiscard]] int64_t opset() const { return opset_; }
   [[nodiscard]] int64_t batch() const { return batch_; }
-  // The nodes whose results have no known shape, though their inputs have.
+  // The nodes whose results have no known shape, though their inputs have. None, if the first output has one.
   [[nodiscard]] const std::vector<const Node*>& unshaped() const { return unshaped_; }
 
  private:

@@ -70,7 +70,7 @@ Result Translator::pad(const Node& node) {
 
 Result Translator::bag(const Node& node) {
   if (node.op_type() == "ConcatFromSequence") return result_of(node.input(0));
-  const std::vector<std::string>& sources = graph_.at(*node.output().rbegin()).bag;
+  const std::vector<std::string>& sources = graph_.at(node.output(0)).bag;
   const Result rows = sources.size() == 1 ? result_of(sources[0]) : look_up(sources.at(0), sources.at(1));
   const int64_t width = rows.shape.back();
   return draft_.add("sum", {}, {draft_.reshaped(rows, {elements_in(rows.shape) / width, width})}, {width});

@@ -44,7 +44,9 @@ class UNet(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         pairs = [(3, 8), (8, 16), (16, 32), (32, 16), (24, 8)]
-        self.stages = nn.ModuleList(nn.Sequential(conv_norm(a, b), nn.ReLU(), conv_norm(b, b), nn.SiLU()) for a, b in pairs)
+        self.stages = nn.ModuleList(
+            nn.Sequential(conv_norm(a, b), nn.ReLU(), conv_norm(b, b), nn.SiLU()) for a, b in pairs
+        )
         self.up, self.head = nn.ConvTranspose2d(32, 16, 2, 2), nn.Conv2d(8, 3, 1)
 
     def forward(self, x: Any) -> Any:
@@ -106,12 +108,26 @@ def encoder() -> tuple[Any, tuple[Any, ...]]:
     return nn.Sequential(nn.Linear(6, 32), nn.TransformerEncoder(layer, 2), nn.Linear(32, 5)), (torch.randn(3, 10, 6),)
 
 
+class Blend(nn.Module):
+    """What has no layer of its own."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.bag = nn.EmbeddingBag(50, 8, mode="sum")
+        first = [nn.ZeroPad2d((1, 0, 2, 0)), nn.Conv2d(3, 8, 3, bias=False), nn.GroupNorm(2, 8), nn.Hardswish()]
+        self.image = nn.Sequential(*first, nn.MaxPool2d(2, ceil_mode=True), nn.AdaptiveAvgPool2d(1), nn.Flatten())
+
+    def forward(self, image: Any, ids: Any) -> Any:
+        return functional.normalize(self.image(image)) * self.bag(ids)
+
+
 MODELS = {
     "resnet18": resnet18,
     "unet": lambda: (UNet(), (torch.randn(2, 3, 32, 32),)),
     "gpt": lambda: (Gpt(), (torch.randint(200, (4, 32)),)),
     "dlrm": lambda: (Dlrm(), (torch.randn(32, 13), torch.randint(50, (32, 3)))),
     "encoder": encoder,
+    "blend": lambda: (Blend(), (torch.randn(4, 3, 9, 9), torch.randint(50, (4, 5)))),
 }
 
 
@@ -125,7 +141,10 @@ def try_model(path: pathlib.Path, options: list[str]) -> None:
         losses = [each for each in json.loads(done.stdout)["cases"][0]["series"]["loss"] if each is not None]
         verified = subprocess.run([*prefix, TRAINSOAK, "verify", *common], capture_output=True, check=False).returncode
         first, last = sum(losses[:4]) / 4, sum(losses[-4:]) / 4
-        print(f"{path.stem} on {device}: loss {first:.3f} to {last:.3f}; run exits {done.returncode}, verify {verified}", flush=True)
+        print(
+            f"{path.stem} on {device}: loss {first:.3f} to {last:.3f}; run exits {done.returncode}, verify {verified}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

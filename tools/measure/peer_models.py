@@ -104,7 +104,9 @@ class Walker:
 
     def table(self, layer: Record) -> Any:
         source = layer.get("inputs")
-        vocabulary = next(each["vocabulary"] for each in self.inputs if "vocabulary" in each and source in (None, each.get("name")))
+        vocabulary = next(
+            each["vocabulary"] for each in self.inputs if "vocabulary" in each and source in (None, each.get("name"))
+        )
         table = self.take([vocabulary, layer["out"]], (0.0, 3**0.5 * layer.get("deviation", 1)))
         if "name" in layer:
             self.weights[layer["name"]] = [table, None]
@@ -130,7 +132,10 @@ class TorchModel(Walker):
         self.torch, self.functional, self.is_training = torch, torch.nn.functional, False
         types = [torch.long if "vocabulary" in each else dtype for each in self.inputs]
         with torch.no_grad():
-            zeros = [torch.zeros(1, *each["shape"], dtype=kind, device=device) for each, kind in zip(self.inputs, types, strict=True)]
+            zeros = [
+                torch.zeros(1, *each["shape"], dtype=kind, device=device)
+                for each, kind in zip(self.inputs, types, strict=True)
+            ]
             shape = [work["batch"], *self.forward([], zeros).shape[1:]]
         self.is_training = True
         self.parameters = [each for each in self.tensors if each.requires_grad]
@@ -171,7 +176,9 @@ class TorchModel(Walker):
         return self.of_rank("conv", x)(x, *self.filters(layer, x, layer["out"], x.shape[1]), **self.options(layer))
 
     def conv_transpose(self, layer: Record, x: Any) -> Any:
-        return self.of_rank("conv_transpose", x)(x, *self.filters(layer, x, x.shape[1], layer["out"]), **self.options(layer))
+        return self.of_rank("conv_transpose", x)(
+            x, *self.filters(layer, x, x.shape[1], layer["out"]), **self.options(layer)
+        )
 
     def max_pool(self, layer: Record, x: Any) -> Any:
         return self.of_rank("max_pool", x)(x, layer["kernel"], **self.options(layer))
@@ -191,18 +198,22 @@ class TorchModel(Walker):
         return self.functional.batch_norm(x, mean, variance, scale, shift, self.is_training)
 
     def layer_norm(self, layer: Record, x: Any) -> Any:
-        scale = self.take([x.shape[-1]], ONES) if layer.get("affine", True) else None
-        shift = self.take([x.shape[-1]], ZEROS) if scale is not None and layer.get("bias", True) else None
+        scale = self.take([x.shape[-1]], ONES, trains=layer.get("affine", True))
+        shift = self.take([x.shape[-1]], ZEROS) if layer.get("affine", True) and layer.get("bias", True) else None
         return self.functional.layer_norm(x, x.shape[-1:], scale, shift, layer.get("epsilon", 1e-5))
 
     def rms_norm(self, layer: Record, x: Any) -> Any:
-        scale = self.take([x.shape[-1]], ONES) if layer.get("affine", True) else None
+        scale = self.take([x.shape[-1]], ONES, trains=layer.get("affine", True))
         return self.functional.rms_norm(x, x.shape[-1:], scale, layer.get("epsilon", 2**-23))
 
     def attention(self, layer: Record, *sides: Any) -> Any:
         split = sides[0].chunk(3, -1) if len(sides) == 1 else sides
         q, k, v = (each.unflatten(-1, (layer["heads"], -1)).transpose(1, 2) for each in split)
-        options = {"dropout_p": layer.get("dropout", 0), "is_causal": layer.get("causal", False), "scale": layer.get("scale")}
+        options = {
+            "dropout_p": layer.get("dropout", 0),
+            "is_causal": layer.get("causal", False),
+            "scale": layer.get("scale"),
+        }
         return self.functional.scaled_dot_product_attention(q, k, v, **options).transpose(1, 2).flatten(2)
 
     def embedding(self, layer: Record, ids: Any) -> Any:
@@ -284,7 +295,9 @@ class JaxModel(Walker):
         shape = [side, side, x.shape[-1] // get("groups", 1), out]
         weights, bias = self.product_weights(layer, shape, math.prod(shape[:-1]), out)
         strides, pads, gaps = (get("stride", 1),) * 2, ((get("padding", 0),) * 2,) * 2, (get("dilation", 1),) * 2
-        y = self.lax.conv_general_dilated(x, weights, strides, pads, None, gaps, ("NHWC", "HWIO", "NHWC"), get("groups", 1))
+        y = self.lax.conv_general_dilated(
+            x, weights, strides, pads, None, gaps, ("NHWC", "HWIO", "NHWC"), get("groups", 1)
+        )
         return y if bias is None else y + bias
 
     def conv_transpose(self, layer: Record, x: Any) -> Any:
@@ -306,11 +319,15 @@ class JaxModel(Walker):
     def max_pool(self, layer: Record, x: Any) -> Any:
         side, pad = layer["kernel"], (layer.get("padding", 0),) * 2
         stride = layer.get("stride", side)
-        return self.lax.reduce_window(x, -float("inf"), self.lax.max, (1, side, side, 1), (1, stride, stride, 1), ((0, 0), pad, pad, (0, 0)))
+        return self.lax.reduce_window(
+            x, -float("inf"), self.lax.max, (1, side, side, 1), (1, stride, stride, 1), ((0, 0), pad, pad, (0, 0))
+        )
 
     def attention(self, layer: Record, x: Any) -> Any:
         q, k, v = (each.reshape(*x.shape[:2], layer["heads"], -1) for each in self.numpy.split(x, 3, -1))
-        return self.jax.nn.dot_product_attention(q, k, v, is_causal=layer.get("causal", False)).reshape(*x.shape[:2], -1)
+        return self.jax.nn.dot_product_attention(q, k, v, is_causal=layer.get("causal", False)).reshape(
+            *x.shape[:2], -1
+        )
 
     def embedding(self, layer: Record, ids: Any) -> Any:
         return self.numpy.asarray(self.table(layer))[ids]

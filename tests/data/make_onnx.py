@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Keep the structure of what `tools/measure/exports.py FOLDER --only-export` wrote, in onnx/. Usage: make_onnx.py FOLDER"""
+"""make_onnx.py FOLDER: keep in onnx/ the structure of what `tools/measure/exports.py FOLDER --only-export` wrote."""
 
 import math
 import pathlib

@@ -57,7 +57,7 @@ TEST(Workload, ErrorsNameTheFileThePlaceAndTheFix) {
       {workload_text(R"({"type": "parameter", "shape": [3], "name": "p"}, {"type": "add", "inputs": ["input", "p"]})"),
        "do not fit together"},
       {workload_text(R"({"type": "fc", "out": 3, "name": "a"}, {"type": "fc", "out": 3, "weights": "a"})", "[4]"),
-       "those of layer 1 are 3 × 4"},
+       "those that it names are 3 × 4"},
       {workload_text(
            R"({"type": "repeat", "times": 99, "body": [{"type": "repeat", "times": 99, "body": [{"type": "relu"}]}]})"),
        "limit of 4096 layers"},

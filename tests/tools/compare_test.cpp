@@ -47,6 +47,13 @@ TEST_F(Commands, ThoseThatCannotShareOrPrintNoStepsRunWhole) {
   EXPECT_EQ(compare("sleep 9", "sleep 9", "--duration 0.2s"), 3);
 }
 
+TEST_F(Commands, StepsThatSlowDownInOneRunAreNoFailure) {
+  scratch_.write("tire", "for i in $(seq 999); do sleep $((100 + 2 * i))e-4; echo step $i; done");
+  compare("bash train 0.05 5", "bash tire", R"(--step-regex 'step (\d+)' --duration 3s)");
+  EXPECT_EQ(check(kDecay).verdict, Verdict::inconclusive);
+  EXPECT_TRUE(has(check(kDecay).summary, "machine's drift"));
+}
+
 TEST_F(Commands, OneThatPrintsNoStepsOrGivesUpIsNoPass) {
   EXPECT_EQ(compare("bash train 0.02 5 20", "true"), 3);
   EXPECT_TRUE(has(check(kSpeed).summary, "the new command printed"));

@@ -9,8 +9,14 @@ namespace {
 
 class GpuFailures : public EachWorker {
  protected:
+  GpuFailures() {
+    scratch_.write("all.json", R"({"batch": 4, "input": [8, 6, 6], "optimizer": {"type": "adamw"}, "layers": [
+        {"type": "conv", "out": 8, "kernel": 3}, {"type": "conv", "out": 8, "kernel": 1, "name": "x"}, {"type": "matmul", "inputs": ["x", "x"]},
+        {"type": "flatten"}, {"type": "fc", "out": 12}, {"type": "relu"}, {"type": "fc", "out": 3}]})");
+  }
+
   // `refit` makes nearly every call again after its first cycle of eight steps, and capturing that cycle runs one more.
-  static constexpr const char* kRun = "cnn.json --device cuda --scenario refit --steps 24";
+  static constexpr const char* kRun = "all.json --device cuda --scenario refit --steps 24";
   static constexpr const char* kMidRun = "--after-steps 10";
 
   // Those that a clean run makes once the troubles have begun.

@@ -58,7 +58,7 @@ TEST_F(Onnx, BagsGroupNormAndPaddingAreMadeOfOtherLayers) {
 TEST_F(Onnx, FoldedBatchNormIsPointedOut) {
   EXPECT_EQ(shell("trainsoak import resnet18-dynamo.onnx"), 0);
   EXPECT_TRUE(printed_.contains("optimize=False"));
-  EXPECT_EQ(shell("trainsoak import resnet18-unoptimized.onnx 2>&1 | grep -c -e batch_norm -e optimize"), 0);
+  EXPECT_EQ(shell("trainsoak import resnet18-unoptimized.onnx 2>&1 | grep -c -e batch_norm -e optimize="), 0);
   EXPECT_EQ(printed_, "20\n");
 }
 
@@ -71,9 +71,9 @@ TEST_F(Onnx, ARunLearnsAndKeepsNoNameFromTheFile) {
 TEST_F(Onnx, EveryMissingOperationIsNamedAtOnce) {
   EXPECT_EQ(
       shell(
-          R"(sed 's/\x22\x04Relu/\x22\x04Selu/g; s/\x22\x03Mul/\x22\x03Min/g' unet-legacy.onnx >odd.onnx; trainsoak run odd.onnx)"),
+          R"(sed 's/\x22\x04Relu/\x22\x04Sinh/g; s/\x22\x03Mul/\x22\x03Min/g' unet-legacy.onnx >odd.onnx; trainsoak run odd.onnx)"),
       2);
-  EXPECT_TRUE(printed_.contains("Selu (node \"/stages."));
+  EXPECT_TRUE(printed_.contains("Sinh (node \"/stages."));
   EXPECT_TRUE(printed_.contains("Min (node"));
 }
 

@@ -5,6 +5,7 @@ import argparse
 import json
 import pathlib
 import subprocess
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -121,7 +122,7 @@ class Blend(nn.Module):
         return functional.normalize(self.image(image)) * self.bag(ids)
 
 
-MODELS = {
+MODELS: dict[str, Callable[[], tuple[Any, tuple[Any, ...]]]] = {
     "resnet18": resnet18,
     "unet": lambda: (UNet(), (torch.randn(2, 3, 32, 32),)),
     "gpt": lambda: (Gpt(), (torch.randint(200, (4, 32)),)),

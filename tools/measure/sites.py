@@ -44,7 +44,7 @@ def overhead(python: str, rounds: int) -> None:
         with tempfile.NamedTemporaryFile() as capture:
             memray = [python, "-m", "memray", "run", "-qfo", capture.name, *program]
             commands = [[python, *program]] * 2 + [[TRAINSOAK, "watch", "--", python, *program], memray]
-            rows = [[each.step_seconds for each in in_turns(commands)] for _ in range(4 * rounds)]
+            rows = [in_turns(commands) for _ in range(4 * rounds)]
         watched, profiled = (added([row[place] / statistics.mean(row[:2]) for row in rows]) for place in (2, 3))
         again = added([row[1] / row[0] for row in rows])
         step_ms = 1e3 * statistics.median(row[0] for row in rows)

@@ -12,8 +12,6 @@ import signal
 import statistics
 import subprocess
 import tempfile
-import time
-from typing import NamedTuple
 
 from harness import Record, accept, check, on_single_cores, run, tally
 
@@ -61,39 +59,26 @@ def twin(python: str, rounds: int) -> None:
     tally("fixed", fixed, lambda result: result["exit"] == 0)
 
 
-class Timed(NamedTuple):
-    awake_seconds: float
-    step_seconds: float
-    output: bytes
-
-
-def in_turns(commands: list[list[str]]) -> list[Timed]:
-    """Run the commands with only one awake at a time, in an order drawn by lot, so that drift hits all alike."""
+def in_turns(commands: list[list[str]]) -> list[float]:
+    """Time each command's step with one awake at a time, in an order drawn by lot, so that drift hits all alike."""
     files = [(tempfile.TemporaryFile(), tempfile.TemporaryFile()) for _ in commands]  # noqa: SIM115 (they go with this call)
     running = {}
     for place, (out, error) in enumerate(files):
         running[place] = subprocess.Popen(commands[place], stdout=out, stderr=error, process_group=0)
         os.killpg(running[place].pid, signal.SIGSTOP)
-    awake = [0.0] * len(commands)
     order = random.sample(list(running), len(running))
     while running:
         for place in [each for each in order if each in running]:
             process = running[place]
-            start = time.monotonic()
             os.killpg(process.pid, signal.SIGCONT)
             ending = os.pidfd_open(process.pid)
             has_ended = select.select([ending], [], [], TURN_SECONDS)[0]
             os.close(ending)
-            awake[place] += time.monotonic() - start
             if has_ended:
                 running.pop(place).wait()
             else:
                 os.killpg(process.pid, signal.SIGSTOP)
-    texts = [[os.pread(file.fileno(), 1 << 24, 0) for file in pair] for pair in files]
-    return [
-        Timed(seconds, float(error.split(b"mean_seconds=")[1].split()[0]), out)
-        for seconds, (out, error) in zip(awake, texts, strict=True)
-    ]
+    return [float(os.pread(error.fileno(), 1 << 24, 0).split(b"mean_seconds=")[1].split()[0]) for _, error in files]
 
 
 def added(ratios: list[float]) -> str:

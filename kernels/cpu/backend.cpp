@@ -53,6 +53,7 @@ class CpuTarget final : public HostTarget {
     const int64_t parts = std::min(divide_up(grid.rows, kChunkRows), int64_t{8} * omp_get_max_threads());
     return {parts, parts * 2 * grid.columns};
   }
+  [[nodiscard]] int64_t workers() const override { return omp_get_max_threads(); }
   [[nodiscard]] int64_t control_rows() const override { return int64_t{16} * omp_get_max_threads(); }
   [[nodiscard]] int64_t exchange_rows() const override {
     return omp_get_max_threads() > 1 ? int64_t{8} * omp_get_max_threads() : 0;

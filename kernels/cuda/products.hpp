@@ -40,6 +40,7 @@ class PlannedTarget : public Base, public Planner {
   [[nodiscard]] Division divide(Grid grid, DataType type) const final {
     return StripLayout(grid, type, true).division();
   }
+  [[nodiscard]] int64_t workers() const final { return 256; }
   [[nodiscard]] int most_aside() const override { return kMostAside; }
   // 2¹⁸ threads: a full wave on an H100.
   [[nodiscard]] int64_t control_rows() const override { return 16384; }

@@ -79,6 +79,7 @@ class Lowering {
   // Lets `output` overwrite `input` if this operation is the last to read it.
   void try_in_place(TensorId output, TensorId input);
 
+  [[nodiscard]] int64_t workers() const { return target_.workers(); }
   [[nodiscard]] const Graph& graph() const { return graph_; }
   // Of the one being lowered, which must have such a neighbour in its step.
   [[nodiscard]] const Operation& neighbour(int distance) const { return operation_[distance]; }

@@ -45,6 +45,8 @@ class Target {
   // Gradients wait until this many bytes of them can be applied in one launch.
   [[nodiscard]] virtual int64_t update_batch_bytes() const = 0;
   [[nodiscard]] virtual Division divide(Grid reduction, DataType type) const = 0;
+  // Into how many parts to cut work whose parts each cost something.
+  [[nodiscard]] virtual int64_t workers() const = 0;
   // How many launches may be unfinished on a second queue. With none, there is no such queue.
   [[nodiscard]] virtual int most_aside() const { return 0; }
   [[nodiscard]] virtual int64_t control_rows() const = 0;

@@ -4,8 +4,6 @@
 namespace trainsoak {
 namespace {
 
-constexpr int64_t kRangesOfTable = 64;
-
 // Its passes name their tensors as Product does.
 struct Gather {
   bool is_forward;
@@ -42,10 +40,10 @@ struct Gather {
   }
 
   void lower(Lowering& lowering) const {
-    lowering.emit([this](const Addresses& at) -> Kernel {
+    const int64_t ranges = std::min(divide_up(lowering.workers(), shape.outer), shape.choices);
+    lowering.emit([this, ranges](const Addresses& at) -> Kernel {
       if (is_forward) return fused::Gather{shape, at.as(indices), at(input), at(output)};
-      return fused::Scatter{shape, std::min(divide_up(kRangesOfTable, shape.outer), shape.choices), at.as(indices),
-                            at(output), at(input)};
+      return fused::Scatter{shape, ranges, at.as(indices), at(output), at(input)};
     });
   }
 };

@@ -28,6 +28,8 @@ int cuDriverGetVersion(int* version) { return give(version, 13000); }
 int cuCtxGetLimit(unsigned long* limit) { return give(limit, 0UL); }
 int cuCtxPushCurrent() { return 0; }
 int cuCtxPopCurrent() { return 0; }
+int cuOccupancyMaxPotentialClusterSize(int* size) { return give(size, 8); }
+int cuStreamGetCtx(void* /*stream*/, void** context) { return cuCtxGetCurrent(context); }
 int cuKernelSetAttribute() { return 0; }
 int cuLibraryUnload() { return 0; }
 int cuLibraryLoadFromFile() { return kNotSupported; }

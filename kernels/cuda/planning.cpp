@@ -21,7 +21,12 @@ class PlanningTarget final : public PlannedTarget<HostTarget> {
   std::vector<Plan> plans(const Gemm& /*gemm*/) override { return {{"cuBLASLt, not asked", 0, {}}}; }
 
   std::vector<Plan> plans(const Convolution& convolution) override { return engines_.plans(convolution); }
-  std::vector<Plan> plans(const Attention& attention) override { return engines_.plans(attention); }
+  std::vector<Plan> plans(const Attention& attention) override {
+    // A later cuDNN may ask more of the driver than its stand-in has. Planning it unfused would predict a false jump.
+    if (engines_.plans(attention).empty())
+      throw Unsupported("without a GPU, this cuDNN offers no engine for the " + attention.description);
+    return engines_.plans(attention);
+  }
 
   [[nodiscard]] Generations generations() const override { return {cudnnGetVersion(), major_}; }
 

@@ -87,6 +87,12 @@ struct Combine {
       at += place * result.rows[axis];
       rest = outer;
     }
+    // Most only copy or clear, and then the general loop's branches would be most of the work.
+    if (terms[0] == 1 && !b.view && !multiplies && factor == 1 && addend == 0 && !(a.view && a.spreads)) {
+      return columns(count, [&]<class V>(V, int64_t column) {
+        (a.view ? V::load(a.view, at_a + column) : V(0)).store(result.view, at + column);
+      });
+    }
     columns(count, [&]<class V>(V, int64_t column) {
       const V total = terms[0] == 1 ? term<V>(at_a, at_b, column) : sum<V>(at_a, at_b, column);
       (total * factor + addend).store(result.view, at + column);

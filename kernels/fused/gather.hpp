@@ -30,8 +30,8 @@ struct Gather {
   }
 };
 
-// Each row of the grid owns a range of the choices, and goes through all the indices in order. So no two add to one
-// element, and no sum depends on timing.
+// Adds to the result. Each row of the grid owns a range of the choices, and goes through all the indices in order. So
+// no two add to one element, and no sum depends on timing.
 struct Scatter {
   static constexpr const char* kName = "scatter";
   GatherShape shape{};
@@ -47,8 +47,6 @@ struct Scatter {
     const int64_t outer = row / ranges;
     const int64_t first = shape.choices * (row % ranges) / ranges;
     const int64_t end = shape.choices * (row % ranges + 1) / ranges;
-    for (int64_t to = outer * shape.choices + first; to < outer * shape.choices + end; ++to)
-      columns(shape.inner, [&]<class V>(V, int64_t column) { V(0).store(result, to * shape.inner + column); });
     for (int64_t i = 0; i < shape.count; ++i) {
       const auto index = static_cast<int32_t>(indices[i]);
       if (static_cast<uint64_t>(index - first) >= static_cast<uint64_t>(end - first)) continue;

@@ -1,5 +1,6 @@
 // Embeddings, and picking given places along an axis.
 #include "layers/ops/common.hpp"
+#include "layers/ops/sweep.hpp"
 
 namespace trainsoak {
 namespace {
@@ -40,6 +41,8 @@ struct Gather {
   }
 
   void lower(Lowering& lowering) const {
+    if (!is_forward)
+      Sweep{.sizes = {lowering.graph().elements(input)}, .result = {input, {1}}}.lower(lowering);  // zeros
     const int64_t ranges = std::min(divide_up(lowering.workers(), shape.outer), shape.choices);
     lowering.emit([this, ranges](const Addresses& at) -> Kernel {
       if (is_forward) return fused::Gather{shape, at.as(indices), at(input), at(output)};

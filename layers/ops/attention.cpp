@@ -100,7 +100,7 @@ class Unfused {
   BufferId square(DataType type) { return lowering_.add_buffer(rows_.rows * rows_.width, type); }
 
   // From the columns to a new copy.
-  Sweep splitting(const Columns& of) {
+  TensorSweep splitting(const Columns& of) {
     const int64_t depth = heads_.depth;
     const Shape sizes{heads_.batch, heads_.heads, of.positions, depth};
     return {.sizes = sizes,
@@ -110,14 +110,14 @@ class Unfused {
   }
 
   BufferId split(const Columns& of) {
-    const Sweep sweep = splitting(of);
+    const TensorSweep sweep = splitting(of);
     sweep.lower(lowering_);
     return sweep.result.tensor;
   }
 
   void merge(const Columns& into, const std::function<BatchedProduct(BufferId)>& product_for) {
     if (into.tensor == kNoTensor) return;
-    Sweep sweep = splitting(into);
+    TensorSweep sweep = splitting(into);
     lowering_.call_library(product_for(sweep.result.tensor));
     std::swap(sweep.a, sweep.result);
     sweep.lower(lowering_);

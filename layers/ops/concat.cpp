@@ -18,7 +18,7 @@ Value concat(ForwardBuilder& net, const Layer& /*layer*/, Inputs inputs) {
     y.shape[axis] += x.shape[axis];
   }
   y = net.make(y);
-  std::vector<Sweep> parts;
+  std::vector<TensorSweep> parts;
   for (Access place = whole(y); const Value& x : inputs) {
     parts.push_back({.sizes = with_batch(net, x.shape), .a = whole(x), .result = place});
     place.offset += x.shape[axis] * place.strides[axis + 1];

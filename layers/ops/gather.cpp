@@ -42,7 +42,7 @@ struct Gather {
 
   void lower(Lowering& lowering) const {
     if (!is_forward)
-      Sweep{.sizes = {lowering.graph().elements(input)}, .result = {input, {1}}}.lower(lowering);  // zeros
+      TensorSweep{.sizes = {lowering.graph().elements(input)}, .result = {input, {1}}}.lower(lowering);  // zeros
     const int64_t ranges = std::min(divide_up(lowering.workers(), shape.outer), shape.choices);
     lowering.emit([this, ranges](const Addresses& at) -> Kernel {
       if (is_forward) return fused::Gather{shape, at.as(indices), at(input), at(output)};

@@ -21,7 +21,7 @@ struct Run {
 int64_t stride_of(const Access& access, size_t axis) { return access.tensor == kNoTensor ? 0 : access.strides[axis]; }
 
 // As few as will do. The summed ones come first, and within both kinds the innermost.
-std::vector<Run> runs_of(const Sweep& sweep) {
+std::vector<Run> runs_of(const TensorSweep& sweep) {
   std::vector<Run> axes;
   for (size_t axis = 0; axis < sweep.sizes.size(); ++axis) {
     if (sweep.sizes[axis] > 1)
@@ -42,14 +42,14 @@ std::vector<Run> runs_of(const Sweep& sweep) {
   return runs;
 }
 
-int64_t elements_written(const Sweep& sweep) {
+int64_t elements_written(const TensorSweep& sweep) {
   int64_t count = 1;
   for (const Run& run : runs_of(sweep)) count *= run.is_summed() ? 1 : run.size;
   return count;
 }
 
 // But for its views.
-fused::Combine kernel_for(const Sweep& sweep, std::span<const Run> summed, std::span<const Run> kept) {
+fused::Combine kernel_for(const TensorSweep& sweep, std::span<const Run> summed, std::span<const Run> kept) {
   Run columns{1, {0, 0, 1}};
   if (!kept.empty() && std::ranges::max(kept.front().strides) == 1) {
     columns = kept.front();
@@ -86,7 +86,7 @@ fused::Combine kernel_for(const Sweep& sweep, std::span<const Run> summed, std::
 
 // Calls visit(index in a, index in b, index in the result).
 template <class Visit>
-void each_index(const Sweep& sweep, Visit visit, size_t axis = 0, std::array<int64_t, 3> at = {}) {
+void each_index(const TensorSweep& sweep, Visit visit, size_t axis = 0, std::array<int64_t, 3> at = {}) {
   if (axis == sweep.sizes.size())
     return visit(sweep.a.offset + at[0], sweep.b.offset + at[1], sweep.result.offset + at[2]);
   for (int64_t i = 0; i < sweep.sizes[axis]; ++i) {
@@ -98,7 +98,7 @@ void each_index(const Sweep& sweep, Visit visit, size_t axis = 0, std::array<int
 
 }  // namespace
 
-void Sweep::lower(Lowering& lowering) const {
+void TensorSweep::lower(Lowering& lowering) const {
   const std::vector<Run> runs = runs_of(*this);
   const std::span summed(runs.begin(), std::ranges::find_if_not(runs, &Run::is_summed));
   const std::span kept = std::span(runs).subspan(summed.size());
@@ -126,7 +126,7 @@ void Sweep::lower(Lowering& lowering) const {
 
 Flow Sweeps::flow() const {
   Flow flow{{}, {parts.front().result.tensor}};
-  for (const Sweep& part : parts) flow.inputs.insert(flow.inputs.end(), {part.a.tensor, part.b.tensor});
+  for (const TensorSweep& part : parts) flow.inputs.insert(flow.inputs.end(), {part.a.tensor, part.b.tensor});
   return flow;
 }
 
@@ -134,7 +134,7 @@ Accuracy Sweeps::accuracy() const { return {elements_in(parts.front().sizes) / e
 
 void Sweeps::differentiate(BackwardBuilder& backward) const {
   const TensorId gradient = backward.take_gradient(parts.front().result.tensor);
-  for (const Sweep& part : parts) {
+  for (const TensorSweep& part : parts) {
     for (const auto& [own, other] : {std::tie(part.a, part.b), std::tie(part.b, part.a)}) {
       if (!backward.needs_gradient(own.tensor)) continue;
       const Pass pass = backward.pass_for(own.tensor);
@@ -157,7 +157,7 @@ void Sweeps::differentiate(BackwardBuilder& backward) const {
 void Sweeps::reference(Machine& m) const {
   std::vector<Real>& result = m[parts.front().result.tensor];
   std::ranges::fill(result, Real());
-  for (const Sweep& part : parts) {
+  for (const TensorSweep& part : parts) {
     each_index(part, [&](int64_t /*a*/, int64_t /*b*/, int64_t at) { result[at] = part.addend; });
     each_index(part, [&](int64_t a, int64_t b, int64_t at) {
       const Real x = m[part.a.tensor][a];
@@ -171,8 +171,8 @@ void Sweeps::lower(Lowering& lowering) const {
   const TensorId result = parts.front().result.tensor;
   const int64_t elements = lowering.graph().elements(result);
   if (std::ranges::fold_left(std::views::transform(parts, elements_written), int64_t{0}, std::plus()) < elements)
-    Sweep{.sizes = {elements}, .result = {result, {1}}}.lower(lowering);
-  for (const Sweep& part : parts) part.lower(lowering);
+    TensorSweep{.sizes = {elements}, .result = {result, {1}}}.lower(lowering);
+  for (const TensorSweep& part : parts) part.lower(lowering);
 }
 
 Shape with_batch(const ForwardBuilder& net, Shape sample) {
@@ -180,7 +180,7 @@ Shape with_batch(const ForwardBuilder& net, Shape sample) {
   return sample;
 }
 
-void emit_sweeps(ForwardBuilder& net, std::vector<Sweep> parts) { net.emit(Sweeps{std::move(parts)}); }
+void emit_sweeps(ForwardBuilder& net, std::vector<TensorSweep> parts) { net.emit(Sweeps{std::move(parts)}); }
 
 Value broadcast(ForwardBuilder& net, const Value& a, const Value& b, bool multiplies) {
   const size_t rank = std::max(a.shape.size(), b.shape.size());

@@ -13,7 +13,7 @@ struct Access {
 
 // result = factor × Σ (a + b, or a × b) + addend, for every index. The sum is over the axes along which the result has
 // a stride of 0. Copying, transposing, slicing, broadcasting and reducing are all this, and so are their gradients.
-struct Sweep {
+struct TensorSweep {
   Shape sizes{};
   Access a{};
   Access b{};
@@ -28,7 +28,7 @@ struct Sweep {
 
 // Sweeps that write parts of one tensor. What none of them writes is 0.
 struct Sweeps {
-  std::vector<Sweep> parts;
+  std::vector<TensorSweep> parts;
 
   [[nodiscard]] Flow flow() const;
   [[nodiscard]] Accuracy accuracy() const;
@@ -39,7 +39,7 @@ struct Sweeps {
 
 inline Access whole(const Value& value) { return {value.tensor, value.strides()}; }
 Shape with_batch(const ForwardBuilder& net, Shape sample);
-void emit_sweeps(ForwardBuilder& net, std::vector<Sweep> parts);
+void emit_sweeps(ForwardBuilder& net, std::vector<TensorSweep> parts);
 // a + b or a × b, by NumPy's rules for the shapes of one sample.
 Value broadcast(ForwardBuilder& net, const Value& a, const Value& b, bool multiplies);
 

@@ -11,7 +11,7 @@ Value upsample(ForwardBuilder& net, const Layer& /*layer*/, Inputs inputs) {
   Value y = x;
   for (size_t i = 0; i < factors.size(); ++i) y.shape[i + 1] *= factors[i];
   y = net.make(y);
-  Sweep sweep{.sizes = with_batch(net, x.shape), .a = whole(x), .result = whole(y)};
+  TensorSweep sweep{.sizes = with_batch(net, x.shape), .a = whole(x), .result = whole(y)};
   for (size_t i = 0; i < factors.size(); ++i) {
     sweep.sizes.push_back(factors[i]);
     sweep.a.strides.push_back(0);

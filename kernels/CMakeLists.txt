@@ -4,6 +4,8 @@ add_library(trainsoak_kernels STATIC
   reference/products.cpp reference/reference.cpp reference/verify.cpp
   cuda/products.cpp)
 target_link_libraries(trainsoak_kernels PUBLIC Boost::headers)
+# Apart, so that the copy that counts its lines can take its place.
+set_source_files_properties(cuda/products.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(TRAINSOAK_SANITIZE)
   return()

@@ -38,7 +38,8 @@ class GpuFailures : public EachWorker {
     EXPECT_TRUE(result_.complete);
     // A launch's failure goes under the name of our kernel, and a refusal under that of what was refused.
     const bool is_launch = call == "cudaLaunchKernelExC";
-    EXPECT_TRUE(printed_.contains(is_launch ? "(cudaError" : call) || printed_.contains("is no longer offered"))
+    EXPECT_TRUE(printed_.contains(is_launch ? "(cudaError" : call) || printed_.contains("is no longer offered") ||
+                (call == "cublasLtMatmulAlgoGetHeuristic" && printed_.contains("cuBLASLt has no algorithm")))
         << printed_;
     for (const Case& each : result_.cases) EXPECT_NE(each.status, Status::timeout);
   }

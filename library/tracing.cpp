@@ -11,7 +11,7 @@
 namespace trainsoak {
 namespace {
 
-constexpr int kEffort = 64;  // the verdict is in, and speed no longer matters
+constexpr int kEffort = 128;  // the verdict is in, and speed no longer matters
 
 }  // namespace
 

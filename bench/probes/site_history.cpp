@@ -37,12 +37,13 @@ std::string SiteHistory::text_at(Ledger::Place place) const {
 SiteHistory::Reading SiteHistory::read() const {
   const std::vector<Ledger::Head> heads = load<Ledger::Head>(0, 1);
   const Ledger::Head& head = heads.front();
-  const size_t size = std::min(kArena + head.arena_bytes + kPage, sizeof(Ledger)) / kPage * kPage;
-  std::vector<unsigned char> pages(size / kPage);
-  void* const view = mmap(nullptr, size, PROT_READ, MAP_SHARED, file_, offset_);
-  mincore(view, size, pages.data());
-  munmap(view, size);
-  return {static_cast<int64_t>(kPage) * std::ranges::count(pages, 1),
+  // The arena fills from its start. Only the tables before it have holes.
+  std::array<unsigned char, kArena / kPage> pages{};
+  void* const view = mmap(nullptr, kArena, PROT_READ, MAP_SHARED, file_, offset_);
+  mincore(view, pages.size() * kPage, pages.data());
+  munmap(view, kArena);
+  const size_t filled = std::min(kArena % kPage + head.arena_bytes + kPage, sizeof(Ledger) - kArena) / kPage;
+  return {static_cast<int64_t>(kPage * (std::ranges::count(pages, 1) + filled)),
           head.python_modules,
           head.python_object_bytes,
           head.counts_tensors ? std::optional(head.tensor_bytes.load()) : std::nullopt,

@@ -6,12 +6,10 @@ import ast
 import functools
 import pathlib
 import re
-import statistics
 import subprocess
-import tempfile
 
-from harness import BUILD, TRAINSOAK, Record, on_single_cores, tally
-from watching import STEPS, added, in_turns
+from harness import BUILD, Record, on_single_cores, tally
+from watching import STEPS
 
 LINES = pathlib.Path(__file__).with_name("leaking_lines.py")
 STEPPER = str(pathlib.Path(__file__).with_name("stepper.py"))
@@ -35,20 +33,6 @@ def lines(python: str, rounds: int) -> None:
             result["is_right"] = site.get("line") == wanted[name] if kind == "leaks" else result["exit"] == 0
             print(f"  {name} {kind}: exit {result['exit']}, {site.get('share_percent', 0):.0f}% {site.get('call', '')}")
         tally(kind, results, lambda result: bool(result["is_right"]))
-
-
-def overhead(python: str, rounds: int) -> None:
-    """One program in turns: twice alone, watched, and under memray. ± is two standard errors."""
-    for options in ("--width 192 --steps 3000", "--width 1408 --steps 150"):
-        program = [STEPPER, *options.split()]
-        with tempfile.NamedTemporaryFile() as capture:
-            memray = [python, "-m", "memray", "run", "-qfo", capture.name, *program]
-            commands = [[python, *program]] * 2 + [[TRAINSOAK, "watch", "--", python, *program], memray]
-            rows = [in_turns(commands) for _ in range(4 * rounds)]
-        watched, profiled = (added([row[place] / statistics.mean(row[:2]) for row in rows]) for place in (2, 3))
-        again = added([row[1] / row[0] for row in rows])
-        step_ms = 1e3 * statistics.median(row[0] for row in rows)
-        print(f"A step of {step_ms:.1f} ms: watched {watched}; memray {profiled}; alone again {again}", flush=True)
 
 
 def commands(python: str, rounds: int) -> None:
@@ -90,7 +74,7 @@ def stand_in(python: str, _rounds: int) -> None:
 
 
 if __name__ == "__main__":
-    campaigns = {each.__name__: each for each in (lines, overhead, commands, stand_in)}
+    campaigns = {each.__name__: each for each in (lines, commands, stand_in)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="+", choices=campaigns)
     parser.add_argument("--torch", required=True, help="a python that has PyTorch, JAX and memray")

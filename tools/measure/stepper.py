@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""A training loop that times its own steps, for measuring what watching costs and what a comparison can see."""
+"""A training loop for measuring what watching costs and what a comparison can see."""
 
 import argparse
-import sys
+import itertools
+import mmap
 import time
 from collections.abc import Callable
 
@@ -43,20 +44,18 @@ def plain_step(width: int) -> Callable[[], float]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--width", type=int, default=192)
-    parser.add_argument("--steps", type=int, default=10**9)
+    parser.add_argument("--counter", type=argparse.FileType("r+b"), help="a file that is kept at the step's number")
     parser.add_argument("--slower", type=float, default=0, help="the share of its time that each step adds")
     parser.add_argument("--without-torch", action="store_true")
     args = parser.parse_args()
     train = (plain_step if args.without_torch else torch_step)(args.width)
-    timed_seconds, timed_steps = 0.0, 0
-    for number in range(1, args.steps + 1):
+    counter = memoryview(mmap.mmap(args.counter.fileno() if args.counter else -1, 8)).cast("q")
+    for number in itertools.count(1):
         start = time.monotonic()
         loss = train()
-        end = start + (seconds := time.monotonic() - start) + args.slower * min(seconds, PAUSE_SECONDS)
+        end = (now := time.monotonic()) + args.slower * min(now - start, PAUSE_SECONDS)
         while time.monotonic() < end:
             pass
-        if number > 10 and seconds < PAUSE_SECONDS:
-            timed_seconds, timed_steps = timed_seconds + seconds, timed_steps + 1
+        counter[0] = number
         if number % 10 == 0:
             print(f"step {number} loss {loss:.6f}")
-    print(f"mean_seconds={timed_seconds / timed_steps}", file=sys.stderr)

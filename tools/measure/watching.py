@@ -3,14 +3,8 @@
 
 import argparse
 import functools
-import math
 import os
 import pathlib
-import random
-import select
-import signal
-import statistics
-import subprocess
 import tempfile
 
 from harness import Record, accept, check, on_single_cores, run, tally
@@ -26,7 +20,6 @@ LEAKING = {
     "rising_sawtooth": "leak.heap",
 }
 HARMLESS = ["steady", "bounded_buffer", "late_evaluation", "sawtooth", "passing_workers", "slow_start"]
-TURN_SECONDS = 0.25
 STEPS = r"--step-regex 'step (\d+)'"
 
 
@@ -57,33 +50,6 @@ def twin(python: str, rounds: int) -> None:
     print(check(faulty[0], "peak_memory")["summary"])
     tally("sawtooth", faulty, lambda result: "sawtooth" in check(result, "peak_memory")["summary"])
     tally("fixed", fixed, lambda result: result["exit"] == 0)
-
-
-def in_turns(commands: list[list[str]]) -> list[float]:
-    """Time each command's step with one awake at a time, in an order drawn by lot, so that drift hits all alike."""
-    files = [(tempfile.TemporaryFile(), tempfile.TemporaryFile()) for _ in commands]  # noqa: SIM115 (they go with this call)
-    running = {}
-    for place, (out, error) in enumerate(files):
-        running[place] = subprocess.Popen(commands[place], stdout=out, stderr=error, process_group=0)
-        os.killpg(running[place].pid, signal.SIGSTOP)
-    order = random.sample(list(running), len(running))
-    while running:
-        for place in [each for each in order if each in running]:
-            process = running[place]
-            os.killpg(process.pid, signal.SIGCONT)
-            ending = os.pidfd_open(process.pid)
-            has_ended = select.select([ending], [], [], TURN_SECONDS)[0]
-            os.close(ending)
-            if has_ended:
-                running.pop(place).wait()
-            else:
-                os.killpg(process.pid, signal.SIGSTOP)
-    return [float(os.pread(error.fileno(), 1 << 24, 0).split(b"mean_seconds=")[1].split()[0]) for _, error in files]
-
-
-def added(ratios: list[float]) -> str:
-    logs = [100 * math.log(ratio) for ratio in ratios]
-    return f"{statistics.mean(logs):+.1f}% ± {2 * statistics.stdev(logs) / math.sqrt(len(logs)):.1f}"
 
 
 if __name__ == "__main__":

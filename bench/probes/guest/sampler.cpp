@@ -14,9 +14,9 @@ namespace {
 // The mean distance between samples moves within these, to keep to the budget.
 constexpr int64_t kLeastGap = 2 << 10;
 constexpr int64_t kLargestGap = 512 << 10;
-constexpr int64_t kBudget = 256;  // samples, in a window of 32 to 128 ms
+constexpr int64_t kBudget = 128;  // samples, in a window of 32 to 128 ms
 constexpr int64_t kWindowNs = 32'000'000;
-constexpr int64_t kCostOfNewStack = 64;  // in samples of a known one
+constexpr int64_t kCostOfNewStack = 48;  // in samples of a known one
 // The gap doubles for each so many live samples, so that the table never fills.
 constexpr int64_t kSamplesPerDoubling = 4096;
 constexpr int kStackBits = 16;
@@ -65,17 +65,19 @@ uint64_t tagged(Held kind, uint64_t key) { return key << 3 | (std::to_underlying
 
 Ledger::Bucket& bucket_of(Ledger& ledger, uint64_t tag) { return ledger.samples[mix(tag, 0) % ledger.samples.size()]; }
 
-// A sample that finds its bucket full is dropped.
+// A sample that finds its count or its bucket full is dropped.
 void hold(Ledger& ledger, Held kind, uint64_t key, int64_t amount, uint32_t stack) {
+  const sampler::NearCount near(kind, key);
+  if (!near.raise()) return;
   Ledger::Bucket& bucket = bucket_of(ledger, tagged(kind, key));
   for (size_t i = 0; i < bucket.keys.size(); ++i) {
     if (uint64_t free = 0; !bucket.keys[i].compare_exchange_strong(free, tagged(kind, key))) continue;
     bucket.holdings[i] = static_cast<uint64_t>(amount) << kStackBits | stack;
     ledger.amounts[stack] += amount;
-    ++sampler::count_near(key);
     ++live_samples;
     return;
   }
+  near.lower();
 }
 
 void record(Ledger& ledger, Held kind, uint64_t key, int64_t amount, const void* caller) {
@@ -103,7 +105,7 @@ Unsampled::~Unsampled() {
 void sample_into(Ledger* ledger, int effort) {
   current = nullptr;
   if (live_samples.exchange(0) != 0) {
-    for (std::atomic<uint8_t>& count : sampler::samples_near) count.store(0, std::memory_order_relaxed);
+    for (std::atomic<uint32_t>& word : sampler::samples_near) word.store(0, std::memory_order_relaxed);
   }
   if (ledger == nullptr) return;
   budget = kBudget * effort;
@@ -125,7 +127,7 @@ void sampler::take(Held kind, uint64_t key, int64_t bytes, const void* caller) {
 
 void sampler::release(Held kind, uint64_t key) {
   Ledger* const ledger = current;
-  if (ledger == nullptr || count_near(key) == 0) return;
+  if (ledger == nullptr || NearCount(kind, key).is_zero()) return;
   Ledger::Bucket& bucket = bucket_of(*ledger, tagged(kind, key));
   for (size_t i = 0; i < bucket.keys.size(); ++i) {
     uint64_t tag = tagged(kind, key);
@@ -133,7 +135,7 @@ void sampler::release(Held kind, uint64_t key) {
     const uint64_t holding = bucket.holdings[i];
     if (!bucket.keys[i].compare_exchange_strong(tag, 0)) return;
     ledger->amounts[holding % Ledger::kMostStacks] -= static_cast<int64_t>(holding >> kStackBits);
-    --count_near(key);
+    NearCount(kind, key).lower();
     --live_samples;
   }
 }

@@ -30,9 +30,9 @@ void read_python(PythonHeap& heap, Point& point, Tracing& tracing) {
     if (tracing.has_started()) python::ask_torch(*tracing.ledger(), "read_sites");
     kTensorsGauge.set(point, tracing.history().read().tensor_bytes);
   }
-  python::sample_small_objects(false);
+  python::treat_small_objects(python::SmallObjects::ignored);
   if (heap.is_counted()) kHeapGauge.set(point, heap.bytes());
-  python::sample_small_objects(tracing.has_started());
+  if (tracing.has_started()) python::treat_small_objects(python::SmallObjects::sampled);
   python::allow_reading_frames(tracing.has_started());
 }
 
@@ -95,7 +95,7 @@ extern "C" PyObject* trainsoak_soak_callable(PyObject* step, const char* name, i
   const bool has_run = steps > 0 ? soak.run_for(seconds) : run_until_judged(soak, seconds);
   std::array<PyObject*, 3> raised{};
   PyErr_Fetch(raised.data(), &raised[1], &raised[2]);
-  python::sample_small_objects(false);
+  python::treat_small_objects(python::SmallObjects::ignored);
   python::allow_reading_frames(false);
   if (soak.is_tracing() && soak.ledger() != nullptr && python::has_torch_on_gpu())
     python::ask_torch(*soak.ledger(), "end_history");

@@ -77,16 +77,39 @@ PyObject* leave_python(PyObject* /*self*/, PyObject* /*arguments*/) {
   return Py_BuildValue("");
 }
 
+// Hearing of every small object's end is much of what the probe costs, so they are sampled only while they grow. Each
+// new spell lasts twice as long, so a slow leak is soon sampled throughout.
+class SmallObjectSpells {
+ public:
+  python::SmallObjects after(int64_t bytes, int64_t now_ns) {
+    constexpr int64_t kGrowth = 32 << 10;
+    if (bytes > least_ + kGrowth) {
+      if (now_ns > end_ns_) length_ns_ *= 2;
+      end_ns_ = now_ns + length_ns_;
+      least_ = bytes;
+    }
+    least_ = std::min(least_, bytes);
+    return now_ns > end_ns_ ? python::SmallObjects::paced : python::SmallObjects::sampled;
+  }
+
+ private:
+  int64_t least_ = 0;
+  int64_t length_ns_ = 1'000'000'000;
+  int64_t end_ns_ = 0;
+};
+
 void count_small_objects() {
+  static constinit SmallObjectSpells spells;
   const int64_t start_ns = monotonic_ns();
   if (start_ns < next_count_ns) return;
   const int64_t start_cpu_ns = thread_cpu_ns();
-  python::sample_small_objects(false);
-  if (const std::optional<int64_t> bytes = python::small_object_bytes()) {
+  python::treat_small_objects(python::SmallObjects::ignored);
+  const std::optional<int64_t> bytes = python::small_object_bytes();
+  if (bytes) {
     first_count = first_count.value_or(*bytes);
     ledger->head.python_object_bytes = *bytes - *first_count;
   }
-  python::sample_small_objects(true);
+  python::treat_small_objects(bytes ? spells.after(*bytes, start_ns) : python::SmallObjects::sampled);
   next_count_ns = start_ns + kRestsPerCount * (thread_cpu_ns() - start_cpu_ns);
 }
 

@@ -59,8 +59,9 @@ void forget_readers();
 
 // From here on, with the GIL.
 
-// Samples the small objects that never reach malloc, or stops.
-void sample_small_objects(bool is_wanted);
+// Those that never reach malloc. When `paced`, they only lead to calls of on_sample, and freeing one costs nothing.
+enum class SmallObjects : uint8_t { ignored, paced, sampled };
+void treat_small_objects(SmallObjects wanted);
 // Their live bytes. Empty while they are being sampled, or where Python does not use pymalloc.
 std::optional<int64_t> small_object_bytes();
 

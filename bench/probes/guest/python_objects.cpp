@@ -17,9 +17,11 @@ constexpr int kObjectDomain = 2;
   return block;
 }
 
-// It keeps the context of the allocator that it wraps. Once another has wrapped it, it must stay.
+// It keeps the context of the allocator that it wraps. Once another has wrapped it, it must stay as it is,
+// and this gives false.
 template <int Domain>
-void wrap(bool is_wanted) {
+bool wrap(SmallObjects wanted) {
+  const bool is_wanted = wanted != SmallObjects::ignored;
   static PyMemAllocatorEx next;
   static bool is_wrapped = false;
   PyMemAllocatorEx ours{
@@ -38,11 +40,13 @@ void wrap(bool is_wanted) {
       }};
   PyMemAllocatorEx current{};
   PyMem_GetAllocator(Domain, &current);
-  if (is_wanted == is_wrapped || (is_wrapped && current.malloc != ours.malloc)) return;
-  if (is_wanted) next = current;
+  if (is_wrapped && current.malloc != ours.malloc) return false;
+  if (!is_wrapped) next = current;
   ours.context = next.context;
+  if (wanted == SmallObjects::paced) ours.free = next.free;
   PyMem_SetAllocator(Domain, is_wanted ? &ours : &next);
   is_wrapped = is_wanted;
+  return true;
 }
 
 // Or an arena would be put down to whichever object happened to need it.
@@ -60,11 +64,11 @@ void hide_arenas() {
 
 }  // namespace
 
-void sample_small_objects(bool is_wanted) {
+void treat_small_objects(SmallObjects wanted) {
   if (!is_known()) return;
-  wrap<kMemoryDomain>(is_wanted);
-  wrap<kObjectDomain>(is_wanted);
-  if (is_wanted) hide_arenas();
+  const bool has_memory = wrap<kMemoryDomain>(wanted);
+  if (wrap<kObjectDomain>(wanted) && has_memory) sampler::holds_python_objects = wanted == SmallObjects::sampled;
+  if (wanted != SmallObjects::ignored) hide_arenas();
 }
 
 std::optional<int64_t> small_object_bytes() {

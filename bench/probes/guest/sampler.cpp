@@ -84,7 +84,8 @@ void record(Ledger& ledger, Held kind, uint64_t key, int64_t amount, const void*
   const Unsampled own_calls;
   const int error = errno;
   sampler::release(kind, key);
-  const FoundStack found = current_stack(ledger, kind, caller);
+  const bool is_held = kind != Held::python_object || sampler::holds_python_objects;
+  const FoundStack found = is_held ? current_stack(ledger, kind, caller) : FoundStack{};
   if (found.stack != nullptr) hold(ledger, kind, key, amount, found.stack->number);
   const int64_t now_ns = nanoseconds_on(CLOCK_MONOTONIC_COARSE);
   spend(found.is_new ? kCostOfNewStack : 1, now_ns);

@@ -27,6 +27,8 @@ class Unsampled {
 namespace sampler {
 
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local int64_t bytes_to_sample = 0;
+// If not, their samples only call on_sample.
+inline constinit std::atomic<bool> holds_python_objects = false;
 // Most of what free() costs is missing the cache here, so the table is small and neighbouring blocks share a line of
 // it.
 inline constinit std::array<std::atomic<uint32_t>, 1 << 12> samples_near{};

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 4.4)
-project(trainsoak VERSION 0.6.0 LANGUAGES CXX)
+project(trainsoak VERSION 0.7.0 LANGUAGES CXX)
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
   message(FATAL_ERROR "trainsoak needs GCC 16 or newer, and this is ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}. "
                       "With micromamba, mamba or conda on PATH, tools/run installs it.")
@@ -25,6 +25,7 @@ set(TRAINSOAK_LIBEXEC ${PROJECT_BINARY_DIR}/libexec/trainsoak)
 
 include(tools/cmake/dependencies.cmake)
 include(tools/cmake/cuda.cmake)
+include(tools/cmake/opencl.cmake)
 
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-math-errno -ffunction-sections

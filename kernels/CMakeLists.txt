@@ -1,8 +1,8 @@
 add_library(trainsoak_kernels STATIC
-  geometry.cpp graph.cpp processor.cpp program.cpp text.cpp
+  backend_kind.cpp geometry.cpp graph.cpp processor.cpp program.cpp text.cpp
   lowering/codec.cpp lowering/host_target.cpp lowering/lowering.cpp
   reference/products.cpp reference/reference.cpp reference/verify.cpp
-  cuda/products.cpp)
+  gpu/epilogue.cpp cuda/products.cpp)
 target_link_libraries(trainsoak_kernels PUBLIC Boost::headers)
 # Apart, so that the copy that counts its lines can take its place.
 set_source_files_properties(cuda/products.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -41,6 +41,15 @@ foreach(major IN LISTS TRAINSOAK_CUDA_MAJORS)
   add_library(trainsoak_cuda${major} STATIC ${cuda_sources})
   target_link_libraries(trainsoak_cuda${major} PUBLIC trainsoak_launch${major})
 endforeach()
+
+if(TARGET opencl::libraries)
+  set(module ${CMAKE_CURRENT_BINARY_DIR}/kernels.spv)
+  compile_spirv(${CMAKE_CURRENT_SOURCE_DIR}/opencl/launch.cpp ${CMAKE_CURRENT_SOURCE_DIR}/opencl/entries.cl ${module})
+  add_library(trainsoak_opencl STATIC opencl/allocations.cpp opencl/backend.cpp opencl/gemm.cpp opencl/products.cpp
+                                      opencl/runtime.cpp opencl/target.cpp ${module})
+  set_source_files_properties(opencl/backend.cpp PROPERTIES OBJECT_DEPENDS ${module} COMPILE_OPTIONS --embed-dir=${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(trainsoak_opencl PUBLIC trainsoak_kernels opencl::libraries)
+endif()
 
 # The same, counting its lines for tools/coverage.
 if(13 IN_LIST TRAINSOAK_CUDA_MAJORS)

@@ -17,8 +17,8 @@ BOOST_DEFINE_ENUM_CLASS(Precision, fp32, tf32, bf16, fp16)
 
 struct CompileOptions {
   Precision precision = Precision::fp32;
-  bool replay_graph = false;  // CUDA only
-  bool autotune = false;      // CUDA only
+  bool replay_graph = false;  // these two only where the back end's kind has them
+  bool autotune = false;
   bool deterministic = false;
   // Every tensor keeps its own memory, between guard bytes and filled with NaN, and can be read after a step.
   bool inspect = false;
@@ -28,13 +28,15 @@ struct DeviceDescription {
   std::string model{};
   int64_t memory_bytes = 0;
   std::optional<int64_t> free_bytes{};  // where the device has memory of its own
-  std::optional<int> threads{};         // of the CPU back end
+  std::optional<int> threads{};         // where the host's cores do its work
   std::string bus_id{};
   std::string uuid{};                         // names a GPU's lock and its MIG instance, and never goes into a result
   bool is_exclusive = false;                  // it admits one process at a time
   std::vector<std::string> monitor_errors{};  // calls that should have reported on it, and failed for no known reason
   std::map<std::string, std::string> libraries{};
   std::map<std::string, std::string> math{};  // whatever else decides the arithmetic or its speed
+  std::optional<std::string> driver{};        // its version, where the worker knows it
+  std::optional<std::string> unfit{};         // why it cannot be opened, though nothing is wrong with it
 
   // As in "NVIDIA H100 80GB HBM3 MIG 1g.10gb".
   [[nodiscard]] std::optional<std::string> mig_profile() const {

@@ -39,7 +39,8 @@ Program::~Program() = default;
 
 std::vector<BufferNeed> Program::needs() const {
   std::vector<BufferNeed> needs = lowering_->needs();
-  for (BufferNeed& need : needs) need.bytes += options_.inspect ? kGuardBytes : 0;
+  for (BufferNeed& need : needs)
+    need.bytes = round_up(need.bytes + (options_.inspect ? kGuardBytes : 0), target_->alignment());
   return needs;
 }
 
@@ -75,7 +76,24 @@ void Program::bind(std::vector<int64_t> offsets, int64_t arena_bytes) {
     steps_.push_back(options_.replay_graph ? target_->record([&] { run_side_by_side(step, calls, *target_); })
                                            : direct);
   }
-  if (options_.replay_graph) clear_memory();  // recording ran each step
+  prepare_control();
+  const bool warms_up = target_->compiles_on_first_use() && !options_.inspect;
+  if (warms_up) {
+    for (const Call& step : steps_) step();
+    control_();
+  }
+  if (options_.replay_graph || warms_up) clear_memory();  // recording runs each step too
+}
+
+void Program::prepare_control() {
+  auto* const cells = reinterpret_cast<float*>(address(lowering_->control_cells()));
+  control_ = target_->prepare(fused::Control{cells, target_->control_rows()});
+  const int64_t rows = target_->exchange_rows();
+  if (rows == 0) return;
+  float* const first = cells + target_->control_rows() * fused::Control::kColumns;
+  float* const second = first + rows * kTile;
+  exchanges_ = {target_->prepare(fused::Exchange{first, second, rows}),
+                target_->prepare(fused::Exchange{second, first, rows})};
 }
 
 void Program::clear_memory() {
@@ -112,6 +130,8 @@ std::vector<float> Program::read(TensorId tensor) {
   return target_->from_stored(parameter, std::move(values));
 }
 
+bool Program::narrows_sums() const { return target_->narrows_sums(); }
+
 DataType Program::type_of(TensorId tensor) const { return lowering_->buffer(tensor).type; }
 
 void Program::run(std::span<const int> steps, std::span<StepRecord> records,
@@ -138,7 +158,7 @@ std::vector<float> Program::profile(int step) {
   target_->attach_thread();
   for (std::span<const Call> rest = launches_.at(step); !rest.empty();) {
     const int count = std::min(static_cast<int>(rest.size()), kLongestBurst);
-    for (int i = 0; i < target_->head_start(count); ++i) enqueue_control();
+    for (int i = 0; i < target_->head_start(count); ++i) control_();
     target_->mark(0);
     for (int i = 0; i < count; ++i) {
       rest[i]();
@@ -151,31 +171,21 @@ std::vector<float> Program::profile(int step) {
   return milliseconds;
 }
 
-void Program::enqueue_control() {
-  target_->enqueue(
-      fused::Control{reinterpret_cast<float*>(address(lowering_->control_cells())), target_->control_rows()});
-}
-
 float Program::control_milliseconds() {
   target_->attach_thread();
-  enqueue_control();  // wakes the device, and keeps it busy while the timed launch is queued
+  control_();  // wakes the device, and keeps it busy while the timed launch is queued
   target_->mark(0);
-  enqueue_control();
+  control_();
   target_->mark(1);
   return target_->milliseconds_to(1);
 }
 
 std::optional<double> Program::exchange_milliseconds() {
   constexpr int kPasses = 4;
-  const int64_t rows = target_->exchange_rows();
-  if (rows == 0) return std::nullopt;
-  float* from = reinterpret_cast<float*>(address(lowering_->control_cells())) +
-                target_->control_rows() * fused::Control::kColumns;
-  float* to = from + rows * kTile;
+  if (exchanges_.empty()) return std::nullopt;
   for (int pass = -2; pass < kPasses; ++pass) {  // the first two bring both buffers into cache
     if (pass == 0) target_->mark(0);
-    target_->enqueue(fused::Exchange{from, to, rows});
-    std::swap(from, to);
+    exchanges_[pass & 1]();
   }
   target_->mark(1);
   return target_->milliseconds_to(1);

@@ -43,6 +43,8 @@ class Program {
   void write(TensorId tensor, std::vector<float> values, int64_t first_element = 0);
   [[nodiscard]] std::vector<float> read(TensorId tensor);
   [[nodiscard]] DataType type_of(TensorId tensor) const;
+  // As Target::narrows_sums.
+  [[nodiscard]] bool narrows_sums() const;
 
   // Runs the given steps of the graph, at most kLongestBurst, and fills in a record for each. `after_each` is
   // given each step's milliseconds, and its own time counts as the step's.
@@ -68,7 +70,7 @@ class Program {
   [[nodiscard]] std::byte* address(int buffer) const;
   void clear_memory();
   void fetch_state();
-  void enqueue_control();
+  void prepare_control();
 
   const Graph& graph_;
   CompileOptions options_;
@@ -79,6 +81,8 @@ class Program {
   std::vector<int64_t> offsets_;
   std::vector<std::vector<std::function<void()>>> launches_;
   std::vector<std::function<void()>> steps_;
+  std::function<void()> control_;
+  std::vector<std::function<void()>> exchanges_;  // there and back
   TrainingState state_;
 };
 

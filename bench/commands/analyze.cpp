@@ -132,7 +132,7 @@ Case judge_column(const Log& log, const Rows& rows, const Log::Memory& memory, c
   LeakSource source{column.name, kRssGauge, Resource::mapping, kResidentFloor};
   if (column.role == LogColumn::Role::heap) source = {column.name, kHeapGauge, Resource::heap, kCountedFloor};
   if (on_gpu)
-    source = {column.name, column.is_nvidia_smi ? kWholeDeviceGauge : kCuptiGauge, Resource::device, kLoggedFloor};
+    source = {column.name, column.is_nvidia_smi ? kWholeDeviceGauge : kCountedGauge, Resource::device, kLoggedFloor};
   source.is_logged_total = column.is_nvidia_smi && column.name.starts_with("memory.");
   const char* const name = on_gpu ? kDeviceLeak : (column.role == LogColumn::Role::heap ? kHeapLeak : kResidentLeak);
   const Table<Point> points = points_of(log, rows, memory, source.gauge, judged);

@@ -1,4 +1,4 @@
-#include <set>
+#include <algorithm>
 
 #include "bench/base/units.hpp"
 #include "bench/commands/common.hpp"
@@ -9,29 +9,26 @@ namespace trainsoak {
 Listing dry_run(RunRequest request, Progress& progress) {
   const CaseLists lists = complete(request);
   // A device that was asked for is listed even where it is absent, as on a cluster's login node.
-  std::set<std::string> backends;
-  std::map<std::string, std::string> cpu_lacks;
-  for (const std::string& device : request.devices.devices) backends.insert(device.substr(0, device.find(':')));
+  std::map<std::string_view, std::map<std::string, std::string>> backends;  // with the precisions that they lack
+  for (const DeviceName& device : request.devices.devices) backends.try_emplace(device.backend->name);
   if (backends.empty()) {
     Result unused;
-    for (const StackSet& stack_set : find_devices(request.devices, unused, progress).stack_sets) {
-      backends.insert(stack_set.front().backend);
-      if (stack_set.front().backend == "cpu") cpu_lacks = stack_set.front().lacking;
-    }
+    for (const StackSet& stack_set : find_devices(request.devices, unused, progress).stack_sets)
+      backends.try_emplace(stack_set.front().backend->name, stack_set.front().lacking);
   }
   const size_t stacks = request.devices.stacks.size();
   std::vector<Texts> rows{{"case", "batch", "soak", "timeout", "memory limit"}};
   double seconds = 0;
   size_t untimed = 0;
   size_t skipped = 0;
-  for (const std::string& backend : backends) {
+  for (const auto& [backend, lacking] : backends) {
     for (const CaseSpec& spec : lists.at(backend)) {
-      if (backend == "cpu" && cpu_lacks.contains(name_of(spec.job.precision))) {
+      if (lacking.contains(name_of(spec.job.precision))) {
         ++skipped;
         continue;
       }
       const Limits limits = spec.limits_under(request.limits);
-      rows.push_back({spec.id(backend), std::to_string(spec.job.batch),
+      rows.push_back({spec.id(backend_named(backend)), std::to_string(spec.job.batch),
                       spec.steps ? std::format("{} steps", *spec.steps) : format_seconds(spec.seconds),
                       formatted(limits.timeout_seconds, format_seconds), formatted(limits.memory_bytes, format_bytes)});
       seconds += expected_seconds(spec, stacks).value_or(0);
@@ -40,11 +37,13 @@ Listing dry_run(RunRequest request, Progress& progress) {
   }
   std::string total = std::format("{} case{}{}", rows.size() - 1, rows.size() == 2 ? "" : "s",
                                   stacks > 1 ? std::format(" on each of {} stacks", stacks) : "");
+  const bool has_gpus =
+      std::ranges::any_of(backends, [](const auto& each) { return !backend_named(each.first).is_host(); });
   if (seconds > 0)
     total += std::format(": about {}{}", format_seconds(seconds),
-                         backends.contains("cuda") ? " on one host, whose GPUs run at the same time" : "");
+                         has_gpus ? " on one host, whose GPUs run at the same time" : "");
   if (untimed > 0) total += std::format("; the time of the {} that count steps is not known", untimed);
-  if (skipped > 0) total += std::format("; this CPU lacks the precision of {} more", skipped);
+  if (skipped > 0) total += std::format("; a device lacks the precision of {} more", skipped);
   return {rows, {1, 2, 3, 4}, {total + "."}, rows.size() > 1};
 }
 

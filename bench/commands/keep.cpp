@@ -13,12 +13,11 @@ namespace fs = std::filesystem;
 
 // Results hold no paths, so the stacks of this machine are asked what they load.
 std::optional<Platform> platform_of(const Case& accepted) {
-  const bool on_gpu = accepted.settings.backend == "cuda";
   std::vector<Stack> stacks = find_stacks();
   stacks.emplace_back();
   std::ranges::stable_partition(stacks, [&](const Stack& stack) { return stack.label == accepted.stack.label; });
   for (const Stack& stack : stacks) {
-    for (Platform& platform : (on_gpu ? survey_cuda(stack) : find_cpu(stack, 1)).found) {
+    for (Platform& platform : survey_libraries(backend_of(accepted), stack).found) {
       if (std::ranges::includes(software_of(accepted.stack), software_of(platform.record))) return std::move(platform);
     }
   }

@@ -52,7 +52,7 @@ struct Subject {
 };
 
 std::vector<Subject> subjects_of(const LayerRequest& request, const std::vector<std::string>& shapes,
-                                 const std::string& backend) {
+                                 const BackendKind& backend) {
   std::vector<Subject> subjects;
   Selection selection = request.selection;
   selection.scenarios = {Scenario::steady};
@@ -103,17 +103,17 @@ Case verify_subject(const Subject& subject, const Platform& platform, const Limi
 
 Result verify(const LayerRequest& request, const Limits& limits, Progress& progress) {
   const std::vector<std::string> shapes = chosen_shapes(request, {});
-  subjects_of(request, {}, "cpu");  // refuses a bad workload before anything runs
+  subjects_of(request, {}, *backend_kinds().front());  // refuses a bad workload before anything runs
   Result result = start_result("verify");
   catch_interrupts();
   for (const StackSet& stack_set : find_devices(request.devices, result, progress).stack_sets) {
     const FileDescriptor lock = take_device(stack_set.front(), progress);
-    const std::vector<Subject> subjects = subjects_of(request, shapes, stack_set.front().backend);
+    const std::vector<Subject> subjects = subjects_of(request, shapes, *stack_set.front().backend);
     for (const Platform& platform : stack_set) {
       progress.say(describe(platform));
       std::optional<WorkerProcess> worker;
       for (size_t i = 0; i < subjects.size() && interrupt_signal() == 0; ++i) {
-        progress.begin(std::format("[{}/{}] {}", i + 1, subjects.size(), subjects[i].spec.id(platform.backend)));
+        progress.begin(std::format("[{}/{}] {}", i + 1, subjects.size(), subjects[i].spec.id(*platform.backend)));
         result.cases.push_back(verify_subject(subjects[i], platform, limits, worker));
         if (result.cases.back().verdict != Verdict::pass || !subjects[i].shape) progress.end(result.cases.back());
       }
@@ -147,7 +147,7 @@ Verdict time_layers(const LayerRequest& request, Sweep sweep, Progress& progress
       (platform.is_gpu() ? "" : std::format(", {} threads", platform.description.threads.value_or(0)));
   if (platform.hardware.simulated) sweep.context["simulated"] = "true";
   Job job = request.selection.job;
-  job.replay_graph = platform.is_gpu();
+  job.replay_graph = platform.backend->replays_graphs;
   const FileDescriptor lock = take_device(platform, progress);
   try {
     WorkerProcess worker(platform.launcher, {}, WorkerProcess::Output::inherited);

@@ -1,6 +1,7 @@
 // The commands that say what there is.
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "bench/base/interrupt.hpp"
@@ -23,10 +24,11 @@ std::string versions_of(const Stack& stack) {
     text += (text.empty() ? "" : ", ") +
             (platforms.libraries.empty() ? "unusable: " + platforms.absence.reason : describe(platforms.libraries));
   };
-  if (stack.has_onednn()) add(find_cpu(stack, 1));
-  if (stack.has_cuda())
-    add(stack.files.contains("libcudnn.so.9") ? survey_cuda(stack)
-                                              : Platforms{.absence = {.reason = "it has no cuDNN 9"}});
+  for (const BackendKind* backend : backend_kinds() | std::views::reverse) {
+    if (!stack.holds(*backend)) continue;
+    const bool lacks_cudnn = backend->has_nvml && !stack.files.contains("libcudnn.so.9");
+    add(lacks_cudnn ? Platforms{.absence = {.reason = "it has no cuDNN 9"}} : survey_libraries(*backend, stack));
+  }
   return text;
 }
 
@@ -40,8 +42,7 @@ void tell_details(const Platform& platform, Progress& progress) {
   for (const auto& [name, value] : platform.description.math) progress.tell(std::format("  {}: {}", name, value));
 }
 
-void examine_gpu(const Platform& gpu, const StoreChoice& store, Progress& progress) {
-  tell_details(gpu, progress);
+void examine_with_nvml(const Platform& gpu, const StoreChoice& store, Progress& progress) {
   progress.tell(std::format("  PCI {}{}", gpu.description.bus_id,
                             gpu.description.is_exclusive ? ", in Exclusive_Process mode" : ""));
   const FileDescriptor lock = gpu.description.is_exclusive ? take_device(gpu, progress) : FileDescriptor();
@@ -56,7 +57,8 @@ void examine_gpu(const Platform& gpu, const StoreChoice& store, Progress& progre
                                        {"Xid events", health.xids.has_value()}}) {
     progress.tell(std::format("  NVML, {}: {}", what, is_there ? "available" : "unavailable"));
   }
-  const Case idle{.device = gpu.device, .settings = {.backend = gpu.backend}, .hardware = gpu.hardware};
+  const Case idle{
+      .device = gpu.device, .settings = {.backend = std::string(gpu.backend->name)}, .hardware = gpu.hardware};
   for (const Check& check : judge_health({.measured = idle, .health = health})) {
     if (check.verdict > Verdict::pass) progress.tell("  " + check.summary);
   }
@@ -65,6 +67,27 @@ void examine_gpu(const Platform& gpu, const StoreChoice& store, Progress& progre
   const std::filesystem::path path = std::filesystem::path(store.folder) / "gpus" / (name + ".json");
   write_atomically(path, worker.ask({Ask::gpu_profile}).text.value() + "\n");
   progress.tell(std::format("  saved its profile for `trainsoak plan --gpu {}`", path.string()));
+}
+
+// Gives whether any of its devices can be used.
+bool examine(const BackendKind& backend, const Stack& stack, const StoreChoice& store, Progress& progress) {
+  const Platforms platforms =
+      find_platforms(backend, stack, {.take = [&](const Platform& gpu) { return take_device(gpu, progress); }});
+  if (platforms.found.empty()) {
+    const char* const verdict =
+        backend.is_host() ? "cannot be used" : (backend.has_nvml ? "no GPU can be used" : "no device can be used");
+    progress.tell(std::format("{}: {}: {}", backend.name, verdict, platforms.absence.reason));
+    if (backend.has_nvml && !platforms.libraries.empty())
+      progress.tell(std::format("  `trainsoak plan` works without one, with {}", describe(platforms.libraries)));
+  }
+  for (const std::string& reason : std::array{platforms.broken, platforms.unfit} | std::views::join) {
+    if (!platforms.found.empty() || !platforms.absence.reason.contains(reason)) progress.tell(reason);
+  }
+  for (const Platform& platform : platforms.found) {
+    tell_details(platform, progress);
+    if (backend.has_nvml) examine_with_nvml(platform, store, progress);
+  }
+  return !platforms.found.empty();
 }
 
 }  // namespace
@@ -87,8 +110,9 @@ Listing list_built_ins() {
   Texts suites{""};
   for (const auto& [name, text] : built_in_suites) {
     const CaseLists lists = select_all_cases({{name}});
-    suites.push_back(std::format("suite {}: {} cases on the CPU and {} on each GPU", name, lists.at("cpu").size(),
-                                 lists.at("cuda").size()));
+    Texts counts;
+    for (const auto& [backend, specs] : lists) counts.push_back(std::format("{} on {}", specs.size(), backend));
+    suites.push_back(std::format("suite {}, in cases for each device: {}", name, join(counts, ", ")));
   }
   return {rows, {1, 2, 3, 4, 5}, suites};
 }
@@ -96,8 +120,8 @@ Listing list_built_ins() {
 Listing list_stacks() {
   catch_interrupts();
   std::vector<Texts> rows{{"name", "libraries", "location"}};
-  std::map<std::string, std::string> built_with = find_cpu({}, 1).libraries;
-  built_with.merge(survey_cuda({}).libraries);
+  std::map<std::string, std::string> built_with;
+  for (const BackendKind* backend : backend_kinds()) built_with.merge(survey_libraries(*backend, {}).libraries);
   rows.push_back({kDefaultStack, describe(built_with), "what the loader finds"});
   for (const Stack& stack : find_stacks()) rows.push_back({stack.label, versions_of(stack), stack.location});
   return interrupt_signal() == 0 ? Listing{rows} : Listing{.is_of_use = false};
@@ -114,19 +138,8 @@ Verdict doctor(const DeviceChoice& devices, const StoreChoice& store, Progress& 
                             build.compiler, host_name(), format_bytes(static_cast<double>(available_memory()))));
   bool can_run = false;
   for (const Stack& stack : devices.stacks) {
-    const Platforms cpu = find_cpu(stack, std::nullopt);
-    if (cpu.found.empty()) progress.tell("cpu: cannot be used: " + cpu.absence.reason);
-    for (const Platform& platform : cpu.found) tell_details(platform, progress);
-    const Platforms gpus =
-        find_gpus(stack, std::nullopt, [&](const Platform& gpu) { return take_device(gpu, progress); });
-    if (gpus.found.empty()) progress.tell("cuda: no GPU can be used: " + gpus.absence.reason);
-    if (gpus.found.empty() && !gpus.libraries.empty())
-      progress.tell(std::format("  `trainsoak plan` works without one, with {}", describe(gpus.libraries)));
-    for (const std::string& reason : gpus.broken) {
-      if (!gpus.found.empty() || reason != gpus.absence.reason) progress.tell(reason);
-    }
-    for (const Platform& gpu : gpus.found) examine_gpu(gpu, store, progress);
-    can_run |= !cpu.found.empty() || !gpus.found.empty();
+    for (const BackendKind* backend : backend_kinds() | std::views::reverse)
+      can_run |= examine(*backend, stack, store, progress);
   }
   progress.tell(
       std::format("store: {}; baselines in it: {}", store.folder, Store(store.folder).baseline_names().size()));

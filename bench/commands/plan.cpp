@@ -7,6 +7,7 @@
 #include "bench/records/shape.hpp"
 #include "bench/store/suites/built_in.hpp"
 #include "bench/verdicts/comparison.hpp"
+#include "kernels/cuda/kind.hpp"
 #include "kernels/text.hpp"
 #include "layers/input.hpp"
 #include "layers/json_field.hpp"
@@ -77,7 +78,7 @@ std::vector<Platform> find_planners(const PlanRequest& request, const std::strin
                                     Progress& progress) {
   std::vector<Platform> platforms;
   for (const Stack& stack : request.devices.stacks) {
-    provide_cuda_worker(stack);
+    if (stack.holds(cuda::kKind)) provide_worker(cuda::kKind, stack);
     Platforms found = find_described_gpu(stack, std::filesystem::path(request.gpu).stem(), profile);
     if (found.found.empty()) {
       result.notes.push_back(
@@ -99,7 +100,7 @@ Result plan(const PlanRequest& request, Progress& progress) {
   }
   selection.scenarios = {Scenario::steady};
   selection.launches = {LaunchMode::graph};
-  std::vector<CaseSpec> specs = select_cases(selection, "cuda");
+  std::vector<CaseSpec> specs = select_cases(selection, cuda::kKind);
   const std::string profile = read_profile(request.gpu);
   const Baseline baseline = load_baseline(request.store);
   Result result = start_result("plan");
@@ -110,7 +111,7 @@ Result plan(const PlanRequest& request, Progress& progress) {
     spec.purpose = "plan";
     const size_t base = result.cases.size();
     for (size_t i = 0; i < platforms.size() && interrupt_signal() == 0; ++i) {
-      progress.begin(spec.id("cuda"));
+      progress.begin(spec.id(cuda::kKind));
       Case record = plan_case(spec, platforms[i]);
       if (i == 0) baseline.compare(record);
       const Case* const before = i == 0 ? baseline.find(record) : &result.cases[base];

@@ -12,6 +12,8 @@
 #include "bench/store/files.hpp"
 #include "bench/store/store.hpp"
 #include "bench/verdicts/comparison.hpp"
+#include "kernels/cpu/kind.hpp"
+#include "kernels/cuda/kind.hpp"
 #include "kernels/text.hpp"
 #include "layers/input.hpp"
 #include "layers/memory_plan.hpp"
@@ -94,9 +96,9 @@ class Run {
         std::ranges::count_if(devices.stack_sets, [](const StackSet& each) { return each.front().is_gpu(); });
     for (const StackSet& stack_set : devices.stack_sets) {
       const Platform& platform = stack_set.front();
-      std::vector<CaseSpec> specs = lists_.at(platform.backend);
+      std::vector<CaseSpec> specs = lists_.at(platform.backend->name);
       std::erase_if(specs, [&](const CaseSpec& spec) {
-        return has_case(finished_, spec.id(platform.backend), host, platform.device);
+        return has_case(finished_, spec.id(*platform.backend), host, platform.device);
       });
       if (part_.share) specs = share_of(specs, part_.share->first, part_.share->second);
       for (CaseSpec& spec : specs) {
@@ -111,7 +113,7 @@ class Run {
   bool run_here() {
     const Devices devices = find_devices(request_.devices, result_, progress_);
     const std::vector<Task> tasks = tasks_for(devices);
-    if (devices.all_gpus) baseline_.require_gpus(result_, host_name(), *devices.all_gpus);
+    for (const auto& [backend, gpus] : devices.all_gpus) baseline_.require_gpus(result_, host_name(), *backend, gpus);
     size_t comparisons = 0;
     // What an earlier sitting left to a device that is now absent stays to be done.
     std::vector<Pending> stranded = finished_.pending.value_or({});
@@ -123,7 +125,7 @@ class Run {
     for (const Task& task : tasks) {
       const Platform& platform = task.stack_set->front();
       comparisons += task.specs.size() * std::max<size_t>(task.stack_set->size() - 1, 1);
-      for (const CaseSpec& spec : task.specs) result_.pending->push_back({spec.id(platform.backend), platform.device});
+      for (const CaseSpec& spec : task.specs) result_.pending->push_back({spec.id(*platform.backend), platform.device});
     }
     if (part_.file) saver_->save(result_, true);
 
@@ -139,7 +141,7 @@ class Run {
       const FileDescriptor lock = take_device(stack_set.front(), progress);
       for (size_t number = 0; const CaseSpec& spec : task.specs) {
         judge.run(spec, stack_set,
-                  std::format("[{}/{}] {}", ++number, task.specs.size(), spec.id(stack_set.front().backend)),
+                  std::format("[{}/{}] {}", ++number, task.specs.size(), spec.id(*stack_set.front().backend)),
                   [&](const Case& finished) { add(finished); });
       }
     });
@@ -169,12 +171,12 @@ class Run {
                       0};
     // A job gets our own words, and --part then overrules those that ask for Slurm or for output.
     dispatch.command.append_range(request_.words);
+    // Unasked, and with no GPUs, the jobs' nodes are taken to have none unless there is nothing else to do.
+    std::vector<const BackendKind*> backends(std::from_range,
+                                             std::views::transform(request_.devices.devices, &DeviceName::backend));
+    if (backends.empty()) backends = {lists_.at(cpu::kKind.name).empty() ? &cuda::kKind : &cpu::kKind};
     for (const auto& [backend, specs] : lists_) {
-      const std::vector<std::string>& asked = request_.devices.devices;
-      const auto is_this = [&](const std::string& device) { return device.starts_with(backend); };
-      if (asked.empty() ? backend == "cuda" && !request_.slurm.asks_for_gpus && !lists_.at("cpu").empty()
-                        : std::ranges::none_of(asked, is_this))
-        continue;
+      if (!std::ranges::contains(backends, backend, &BackendKind::name)) continue;
       dispatch.most_shares = std::max(dispatch.most_shares, specs.size());
       for (const CaseSpec& spec : specs) {
         const std::optional<double> seconds = expected_seconds(spec, request_.devices.stacks.size());
@@ -188,8 +190,9 @@ class Run {
 
   Saved conclude() {
     if (interrupt_signal() != 0) result_.notes.push_back({Verdict::inconclusive, "The run was interrupted"});
-    std::ranges::stable_sort(result_.cases, {},
-                             [](const Case& each) { return std::tuple(each.host, each.device == "cpu", each.device); });
+    std::ranges::stable_sort(result_.cases, {}, [](const Case& each) {
+      return std::tuple(each.host, backend_of(each).is_host(), each.device);
+    });
     const auto cases = std::views::transform(result_.cases, [](const Case& each) { return &each; });
     result_.notes.append_range(compare_nodes({std::from_range, cases}));
     baseline_.conclude(result_);
@@ -230,7 +233,7 @@ CaseLists complete(RunRequest& request) {
   }
   request.selection.stacks = static_cast<int>(request.devices.stacks.size());
   // The processors of a shared GPU node are not the job's to judge.
-  if (request.slurm.asks_for_gpus && request.devices.devices.empty()) request.devices.devices = {"cuda"};
+  if (request.slurm.asks_for_gpus && request.devices.devices.empty()) request.devices.devices = {{&cuda::kKind}};
   return select_all_cases(request.selection);
 }
 

@@ -14,7 +14,7 @@ struct Trial {
   const char* fault;
   const char* check;
   Scenario scenario = Scenario::steady;
-  bool needs_gpu = false;
+  bool needs_own_memory = false;
 };
 
 constexpr std::array<Trial, 18> kTrials{{{"nan", "finite"},
@@ -79,7 +79,7 @@ class Prover {
     } else {
       selection.steps = trial.scenario == Scenario::steady ? steady_steps() : 30 * kCycleSteps;
     }
-    return select_cases(selection, platform_.backend).front();
+    return select_cases(selection, *platform_.backend).front();
   }
 
   const Platform& platform_;
@@ -99,14 +99,14 @@ Verdict prove_checks(const Platform& platform, Progress& progress) {
        clean.reason.value_or("A clean run's verdict is " + name_of(verdict)));
   for (const Trial& trial : kTrials) {
     if (interrupt_signal() != 0 || clean.status != Status::ok) break;
-    if (trial.needs_gpu && !platform.is_gpu()) continue;
+    if (trial.needs_own_memory && !platform.has_own_memory()) continue;
     const Check check = prover.outcome_of(trial);
     const bool is_unsure = check.verdict == Verdict::inconclusive;
     if (check.verdict != Verdict::fail) verdict = std::max(verdict, is_unsure ? Verdict::inconclusive : Verdict::fail);
     tell(check.verdict == Verdict::fail ? "fired" : (is_unsure ? "unsure" : "MISSED"), trial.check,
          prover.fault_of(trial), check.summary);
   }
-  if (const Check* const health = find_check(clean, kHealth); health != nullptr && platform.is_gpu())
+  if (const Check* const health = find_check(clean, kHealth); health != nullptr && platform.backend->has_nvml)
     tell("not tried", kHealth, "", "An ECC error or Xid cannot be planted. " + health->summary);
   return verdict;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/records/protocol.hpp"
+#include "kernels/backend_kind.hpp"
 
 namespace trainsoak {
 
@@ -33,10 +34,11 @@ struct CaseSpec {
             given.memory_bytes ? given.memory_bytes : memory_bytes};
   }
 
-  [[nodiscard]] std::string id(const std::string& backend) const {
-    const bool is_direct = backend == "cuda" && !purpose && !job.replay_graph;
-    return name + "/" + backend + "/" + name_of(job.precision) + "/" + purpose.value_or(name_of(job.scenario)) +
-           (is_direct ? "/direct" : "") + (backend == "cuda" && job.autotune ? "/autotune" : "");
+  [[nodiscard]] std::string id(const BackendKind& backend) const {
+    const bool is_direct = backend.replays_graphs && !purpose && !job.replay_graph;
+    return name + "/" + std::string(backend.name) + "/" + name_of(job.precision) + "/" +
+           purpose.value_or(name_of(job.scenario)) + (is_direct ? "/direct" : "") +
+           (backend.autotunes && job.autotune ? "/autotune" : "");
   }
 };
 

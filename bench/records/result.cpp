@@ -45,6 +45,14 @@ bool is_foreign(const Case& judged) {
   return std::ranges::contains(std::array{kWatched, kLogged, kCalled}, judged.settings.scenario);
 }
 
+const BackendKind& backend_of(const Case& judged) { return backend_named(judged.settings.backend); }
+
+bool ran_on_cores(const Case& judged) { return backend_of(judged).is_host() || judged.settings.threads; }
+
+bool is_numbered_gpu(const Case& judged) {
+  return !ran_on_cores(judged) && judged.device.starts_with(judged.settings.backend + ":");
+}
+
 std::string device_title(const Case& of) { return of.device + (of.bus_id ? " at PCI " + *of.bus_id : ""); }
 
 std::string hardware_title(const Hardware& hardware) {

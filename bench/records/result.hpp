@@ -4,7 +4,7 @@
 #include <string>
 
 #include "bench/records/check.hpp"
-#include "kernels/backend.hpp"
+#include "kernels/backend_kind.hpp"
 
 // The result format. Stored files must open in every later release: a new member must be optional, a list or a map.
 namespace trainsoak {
@@ -96,7 +96,7 @@ struct Point {
   std::optional<double> exchange_ms{};
   std::optional<int64_t> heap_low{}, heap_high{};
   std::optional<int64_t> rss_low{}, rss_high{};
-  std::optional<int64_t> device_low{}, device_high{};                  // CUPTI
+  std::optional<int64_t> device_low{}, device_high{};                  // as the back end's counter has it
   std::optional<int64_t> device_process_low{}, device_process_high{};  // NVML
   std::optional<int64_t> whole_device_low{}, whole_device_high{};      // cudaMemGetInfo
   std::optional<int64_t> tensors_low{}, tensors_high{};                // PyTorch's CUDA allocator
@@ -240,13 +240,18 @@ void settle(Result& result);
 bool is_comparison(const std::string& check_name);
 // Whether a case is of a user's own program, and not of one of our workers.
 bool is_foreign(const Case& judged);
+const BackendKind& backend_of(const Case& judged);
+// Whether the host's cores did its work, as they may for a device with memory of its own.
+bool ran_on_cores(const Case& judged);
+// Not one that was only described, or that a user's program chose.
+bool is_numbered_gpu(const Case& judged);
 // "cuda:0 at PCI 0000:1A:00.0"
 std::string device_title(const Case& of);
 // The model, with the host's processor where that matters.
 std::string hardware_title(const Hardware& hardware);
 // On the case's device: measured if it was, and else planned.
 std::optional<int64_t> peak_bytes(const Case& measured);
-// The share of a step's time inside oneDNN, cuBLAS or cuDNN.
+// The share of a step's time inside the libraries under test.
 std::optional<double> library_share(const Case& measured);
 // Replaces a check of the same name.
 void put_check(Case& judged, const Finding& check);

@@ -39,13 +39,13 @@ struct Gauge {
 
 constexpr Gauge kHeapGauge{&Point::heap_low, &Point::heap_high};
 constexpr Gauge kRssGauge{&Point::rss_low, &Point::rss_high};
-constexpr Gauge kCuptiGauge{&Point::device_low, &Point::device_high};
+constexpr Gauge kCountedGauge{&Point::device_low, &Point::device_high};
 constexpr Gauge kNvmlGauge{&Point::device_process_low, &Point::device_process_high};
 constexpr Gauge kWholeDeviceGauge{&Point::whole_device_low, &Point::whole_device_high};
 constexpr Gauge kTensorsGauge{&Point::tensors_low, &Point::tensors_high};
 constexpr Gauge kFilesGauge{&Point::files_low, &Point::files_high};
 constexpr Gauge kThreadsGauge{&Point::threads_low, &Point::threads_high};
-constexpr std::array kGauges{kHeapGauge,        kRssGauge,     kCuptiGauge, kNvmlGauge,
-                             kWholeDeviceGauge, kTensorsGauge, kFilesGauge, kThreadsGauge};
+constexpr std::array kGauges{kHeapGauge,        kRssGauge,     kCountedGauge, kNvmlGauge,
+                             kWholeDeviceGauge, kTensorsGauge, kFilesGauge,   kThreadsGauge};
 
 }  // namespace trainsoak

@@ -47,7 +47,7 @@ class Printer {
     for (const Case& each : result.cases) {
       stacks_.insert(each.stack.label);
       hosts_.insert(each.host);
-      if (each.device.starts_with("cuda:")) gpus_.insert(each.device);
+      if (each.device.starts_with(each.settings.backend + ":")) gpus_.insert(each.device);
     }
   }
 

@@ -88,17 +88,18 @@ void Baseline::conclude(Result& result) const {
   }
 }
 
-void Baseline::require_gpus(Result& result, const std::string& host, const std::vector<PresentGpu>& gpus) const {
+void Baseline::require_gpus(Result& result, const std::string& host, const BackendKind& backend,
+                            const std::vector<PresentGpu>& gpus) const {
   // One baseline that fits a device is enough, so accepting one for a new GPU settles the old one's absence.
   std::map<std::string, const Case*> used;
   std::set<std::string> empty_slots;  // the GPUs after a lost one take lower numbers
   for (const auto& [id, base] : cases_) {
-    if (base.host != host || !base.device.starts_with("cuda:")) continue;
+    if (base.host != host || &backend_of(base) != &backend || !is_numbered_gpu(base)) continue;
     const bool is_present =
         std::ranges::any_of(gpus, [&](const PresentGpu& gpu) { return same_hardware(gpu.hardware, base.hardware); });
     if (base.bus_id && !std::ranges::contains(gpus, *base.bus_id, &PresentGpu::bus_id))
       empty_slots.insert(*base.bus_id);
-    const bool has_its_number = std::strtol(base.device.c_str() + 5, nullptr, 10) < std::ssize(gpus);
+    const bool has_its_number = std::ranges::contains(gpus, base.device, &PresentGpu::device);
     if (is_present && has_its_number) {
       used[base.device] = nullptr;
     } else {

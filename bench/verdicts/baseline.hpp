@@ -5,6 +5,7 @@
 namespace trainsoak {
 
 struct PresentGpu {
+  std::string device;
   Hardware hardware;
   std::string bus_id{};
 };
@@ -23,7 +24,8 @@ class Baseline {
   // Adds the notes about the run as a whole.
   void conclude(Result& result) const;
   // Leaves the run undecided if a GPU that this host's baseline used is not among `gpus`.
-  void require_gpus(Result& result, const std::string& host, const std::vector<PresentGpu>& gpus) const;
+  void require_gpus(Result& result, const std::string& host, const BackendKind& backend,
+                    const std::vector<PresentGpu>& gpus) const;
 
   [[nodiscard]] bool empty() const { return cases_.empty(); }
   [[nodiscard]] const std::string& name() const { return name_; }

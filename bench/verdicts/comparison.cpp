@@ -66,7 +66,7 @@ struct PeakMemory {
 Finding compare_memory(const Case& base, const Case& now, bool planned_only) {
   // Pages of library files come and go with the page cache, and cost nothing to drop.
   const int64_t more_mapped = now.memory.mapped_rss_bytes.value_or(0) - base.memory.mapped_rss_bytes.value_or(0);
-  const int64_t noise = now.settings.backend == "cpu" ? kResidentNoiseBytes : kResidentNoiseWithCudaBytes;
+  const int64_t noise = backend_of(now).is_host() ? kResidentNoiseBytes : kResidentNoiseWithCudaBytes;
   const double slack =
       is_foreign(now) ? kForeignSlack * static_cast<double>(base.memory.peak_rss_bytes.value_or(0)) : 0;
   PeakMemory peak{base, now};
@@ -111,7 +111,7 @@ bool same_hardware(const Hardware& a, const Hardware& b) {
 }
 
 bool same_hardware(const Case& a, const Case& b) {
-  if (a.settings.backend == "cuda" && !is_foreign(a)) return same_hardware(a.hardware, b.hardware);
+  if (!ran_on_cores(a) && !is_foreign(a)) return same_hardware(a.hardware, b.hardware);
   Hardware with_the_same_memory = b.hardware;
   with_the_same_memory.memory_bytes = a.hardware.memory_bytes;
   return same_hardware(a.hardware, with_the_same_memory);

@@ -57,8 +57,9 @@ struct Health {
 }  // namespace
 
 std::vector<Finding> judge_health(const Soaked& soaked) {
-  if (soaked.measured.settings.backend == "cpu")
-    return {{kHealth, Outcome::skipped(), "Only a GPU reports its health"}};
+  if (ran_on_cores(soaked.measured)) return {{kHealth, Outcome::skipped(), "Only a GPU reports its health"}};
+  if (const BackendKind& backend = backend_of(soaked.measured); !backend.has_nvml)
+    return {{kHealth, Outcome::skipped(), std::format("A GPU does not report its health through {}", backend.title)}};
   return {Health{soaked.measured, soaked.health}};
 }
 

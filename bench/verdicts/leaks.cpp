@@ -9,12 +9,25 @@ namespace {
 
 const LeakSource heap{"Heap", kHeapGauge, Resource::heap, kCountedFloor};
 const LeakSource resident{"Resident memory", kRssGauge, Resource::mapping, kResidentFloor};
-const LeakSource cupti{"Device memory (CUPTI)", kCuptiGauge, Resource::device, kCountedFloor};
 const LeakSource driver{"Device memory (NVML)", kNvmlGauge, Resource::device, kDriverFloor};
 const LeakSource whole_device{"Memory of the whole GPU", kWholeDeviceGauge, Resource::device, kDriverFloor};
 const LeakSource tensors{"PyTorch's memory for tensors on the GPU", kTensorsGauge, Resource::device, kCountedFloor};
 const LeakSource files{"The number of open files", kFilesGauge, Resource::file, kHandleFloor};
 const LeakSource threads{"The number of threads", kThreadsGauge, Resource::thread, kHandleFloor};
+
+// As the back end's own counter has it.
+const LeakSource& counter_of(const Case& judged) {
+  const auto source = [](const BackendKind& backend) {
+    return LeakSource{std::format("Device memory ({})", backend.counter_title), kCountedGauge, Resource::device,
+                      kCountedFloor};
+  };
+  static const std::map<std::string_view, LeakSource> sources = [&] {
+    std::map<std::string_view, LeakSource> all{{{}, source(backend_named({}))}};
+    for (const BackendKind* backend : backend_kinds()) all.emplace(backend->name, source(*backend));
+    return all;
+  }();
+  return sources.at(backend_of(judged).name);
+}
 
 // The weightiest of some figures decides, and all are told that agree.
 struct Figures {
@@ -68,8 +81,9 @@ struct DeviceLeak {
 
   const MemoryTrace& trace;
   bool has_tensors = kTensorsGauge.is_in(trace.points);
-  Figures own{kDeviceLeak, has_tensors ? std::vector<Leak>{{trace, tensors}, {trace, cupti}, {trace, driver}}
-                                       : std::vector<Leak>{{trace, cupti}, {trace, driver}}};
+  Figures own{kDeviceLeak,
+              has_tensors ? std::vector<Leak>{{trace, tensors}, {trace, counter_of(trace.measured)}, {trace, driver}}
+                          : std::vector<Leak>{{trace, counter_of(trace.measured)}, {trace, driver}}};
   Figures whole{kDeviceLeak, {Leak(trace, whole_device)}};
 
   [[nodiscard]] Owner owner() const {
@@ -95,7 +109,7 @@ struct DeviceLeak {
                    ". Memory of the whole GPU grows, but not this process's share: another process may be behind it",
                    ". It may be another process, which NVML cannot tell here"}
             .at(std::to_underlying(owner()));
-    const bool has_cupti = kCuptiGauge.is_in(trace.points);
+    const bool has_cupti = kCountedGauge.is_in(trace.points);
     if (own.outcome().verdict() != Verdict::fail) {
       if (!has_cupti && !is_foreign(trace.measured)) check.summary += ". CUPTI is unavailable";
       if (!kNvmlGauge.is_in(trace.points)) check.summary += ". NVML has no figure for this process";
@@ -109,7 +123,8 @@ struct DeviceLeak {
 
 Finding judge_device(const MemoryTrace& trace) {
   const Case& measured = trace.measured;
-  if (measured.settings.backend != "cpu") return DeviceLeak{trace};
+  if (backend_of(measured).has_nvml) return DeviceLeak{trace};
+  if (!backend_of(measured).is_host()) return judge_leak(trace, kDeviceLeak, counter_of(measured));
   const char* const unseen = trace.processes ? "NVML shows no use of a GPU" : "NVML has no figure for this process";
   return {kDeviceLeak, Outcome::skipped(), is_foreign(measured) ? unseen : "The CPU has no device memory"};
 }
@@ -117,7 +132,7 @@ Finding judge_device(const MemoryTrace& trace) {
 // Which of a GPU's figures its one check is about: the first that grows, in the order of judge_device.
 const LeakSource* subject_of(const Check& check, const Case& judged) {
   const LeakSource* first = nullptr;
-  for (const LeakSource* source : {&tensors, &cupti, &driver, &whole_device}) {
+  for (const LeakSource* source : {&tensors, &counter_of(judged), &driver, &whole_device}) {
     const std::vector<Level> levels = levels_of(judged.series, source->gauge, Along::seconds);
     if (levels.empty()) continue;
     if (first == nullptr) first = source;
@@ -131,7 +146,7 @@ const LeakSource* subject_of(const Check& check, const Case& judged) {
 
 std::vector<ChartedMemory> charted_memories(const Case& judged) {
   std::vector<ChartedMemory> memories;
-  for (const LeakSource* source : {&tensors, &driver, &cupti, &whole_device, &resident, &heap}) {
+  for (const LeakSource* source : {&tensors, &driver, &counter_of(judged), &whole_device, &resident, &heap}) {
     if (!source->gauge.is_in(judged.series)) continue;
     const Check* check =
         find_check(judged, source == &heap ? kHeapLeak : (source == &resident ? kResidentLeak : kDeviceLeak));

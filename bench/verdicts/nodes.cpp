@@ -14,7 +14,7 @@ namespace {
 using PeerGroup = std::vector<const Case*>;
 
 std::string node_of(const Case& each) {
-  return each.device == "cpu" ? each.host : each.host + " " + device_title(each);
+  return backend_of(each).is_host() ? each.host : each.host + " " + device_title(each);
 }
 
 std::vector<PeerGroup> peer_groups_among(const std::vector<const Case*>& cases) {

@@ -99,7 +99,7 @@ Finding judge_step_times(std::span<const double> step_ms, const Case& measured) 
   std::vector<double> times(kDecayWindows);
   for (size_t i = 0; i < kDecayWindows; ++i) times[i] = std::log(median({start_of(i), start_of(i + 1)}));
   const double busy = std::max(kBusyCores, kBusyShare * std::thread::hardware_concurrency());
-  return UnaidedDecay{times, measured.settings.backend == "cpu" && measured.neighbours >= busy};
+  return UnaidedDecay{times, ran_on_cores(measured) && measured.neighbours >= busy};
 }
 
 }  // namespace trainsoak

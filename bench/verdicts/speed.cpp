@@ -16,7 +16,7 @@ double control_drift(const Case& base, const Case& now) {
 }
 
 // Such a control measures the very device that is under test, so its slowing is a finding and excuses nothing.
-bool has_control_on_gpu(const Case& measured) { return measured.settings.backend == "cuda" && !is_foreign(measured); }
+bool has_control_on_gpu(const Case& measured) { return !ran_on_cores(measured) && !is_foreign(measured); }
 
 double machine_drift(const Case& base, const Case& now) {
   return has_control_on_gpu(now) ? std::min(control_drift(base, now), 0.0) : control_drift(base, now);
@@ -33,8 +33,7 @@ double exchange_drift(const Case& base, const Case& now) {
 
 // What a light load beside it may have added to a step, whose threads all wait for the one that is put off its core.
 double held_up(const Case& measured) {
-  const bool has_light_load =
-      measured.settings.backend == "cpu" && measured.neighbours > kQuietCores && !disturbance(measured);
+  const bool has_light_load = ran_on_cores(measured) && measured.neighbours > kQuietCores && !disturbance(measured);
   return has_light_load ? std::log1p(kStepsHeldUp * *measured.neighbours) : 0;
 }
 
@@ -166,8 +165,8 @@ struct Startup {
 std::optional<std::string> disturbance(const Case& measured) {
   if (measured.throttled.value_or(false)) return "the GPU was throttled";
   if (measured.neighbours.value_or(0) < kBusyCores) return std::nullopt;
-  return measured.settings.backend == "cpu" ? std::format("other programs kept {:.1f} cores busy", *measured.neighbours)
-                                            : "another process used the GPU";
+  return ran_on_cores(measured) ? std::format("other programs kept {:.1f} cores busy", *measured.neighbours)
+                                : "another process used the GPU";
 }
 
 std::optional<double> run_to_run_noise(const Case& now, const std::vector<Case>& history) {

@@ -13,7 +13,7 @@ struct Throughput {
   const Case& base;
   const Case& now;
   // Others' time on our cores holds up every thread of a step.
-  double others = now.settings.backend == "cpu" ? now.neighbours.value_or(kBusyCores) : 0;
+  double others = ran_on_cores(now) ? now.neighbours.value_or(kBusyCores) : 0;
   double change = std::log(mean_ms(now) / *now.step_ms) - std::log(std::max(mean_ms(base) / *base.step_ms, 1.0));
   double margin = std::max(kThroughputMargin, std::log1p(tolerance(now, &Tolerances::speed_percent, 0))) +
                   std::log1p(kStepsHeldUp * others);

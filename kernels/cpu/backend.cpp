@@ -4,6 +4,7 @@
 #include <oneapi/dnnl/dnnl_debug.h>
 #include <pmmintrin.h>
 
+#include "kernels/cpu/kind.hpp"
 #include "kernels/cpu/products.hpp"
 #include "kernels/cpu/rows.hpp"
 #include "kernels/errors.hpp"
@@ -80,7 +81,12 @@ class CpuTarget final : public HostTarget {
     _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
   }
 
-  void enqueue(const Kernel& kernel) override {
+  Call prepare(const Kernel& kernel) override {
+    return [this, kernel] { run(kernel); };
+  }
+
+ private:
+  void run(const Kernel& kernel) const {
     constexpr int64_t kCellsWorthThreads = 1024;
     const Grid grid = std::visit([](const auto& body) { return body.grid(); }, kernel);
     const bool is_control =
@@ -100,7 +106,6 @@ class CpuTarget final : public HostTarget {
     runner.finish(kernel);
   }
 
- private:
   Products products_;
   // Our kernels follow ONEDNN_MAX_CPU_ISA. The control must not, or it would hide that slowdown.
   Runner runner_ = row_runner(library_uses(dnnl::cpu_isa::avx512_core), library_uses(dnnl::cpu_isa::avx2));
@@ -133,7 +138,7 @@ class CpuBackend final : public Backend {
 
   std::optional<std::string> lacks(Precision precision) override {
     if (precision == Precision::fp32) return std::nullopt;
-    if (precision != Precision::bf16) return name_of(precision) + " runs on CUDA only; the CPU has fp32 and bf16";
+    if (auto reason = kKind.never_has(precision)) return reason;
     if (library_uses(dnnl::cpu_isa::avx512_core)) return std::nullopt;
     return "oneDNN trains in bf16 only with AVX-512, which this CPU lacks or ONEDNN_MAX_CPU_ISA forbids";
   }

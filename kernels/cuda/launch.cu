@@ -1,12 +1,14 @@
-#include "kernels/cuda/blocks.hpp"
 #include "kernels/cuda/launch.hpp"
 #include "kernels/fused/kernel.hpp"
+#include "kernels/gpu/blocks.hpp"
 
 #define TRAINSOAK_QUOTE(text) #text
 #define TRAINSOAK_NVCC(major, minor) "nvcc " TRAINSOAK_QUOTE(major) "." TRAINSOAK_QUOTE(minor)
 
 namespace trainsoak::cuda {
 namespace {
+
+using namespace gpu;
 
 struct DeviceWarp {
   int lane;

@@ -31,7 +31,7 @@ class PlanningTarget final : public PlannedTarget<HostTarget> {
   [[nodiscard]] Generations generations() const override { return {cudnnGetVersion(), major_}; }
 
   void attach_thread() override { cannot_run(); }
-  void enqueue(const Kernel& /*kernel*/) override { cannot_run(); }
+  Call prepare(const Kernel& /*kernel*/) override { cannot_run(); }
 
  private:
   static void cannot_run() { throw Unsupported("a described GPU runs nothing"); }

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "kernels/errors.hpp"
+#include "kernels/gpu/epilogue.hpp"
 #include "kernels/text.hpp"
 
 namespace trainsoak::cuda {
@@ -28,34 +29,14 @@ void emit(const Plan& plan, const std::vector<BufferId>& buffers, Lowering& lowe
   });
 }
 
-// Does with our kernels what the library's call, which had `done` as its epilogue, left undone.
-void finish(const Product& product, Epilogue done, Lowering& lowering) {
-  const int64_t channels = product.shape.out_channels;
-  const int64_t elements = product.shape.output_elements();
-  const TensorId bias = done == Epilogue::none ? product.bias : kNoTensor;
-  if (product.pass == Pass::weight_gradient && bias != kNoTensor) {
-    const auto partials = lowering.add_partials(product.output, elements / channels, channels);
-    lowering.emit([=](const Addresses& at) {
-      return fused::SumRows{at(product.output), at.as(bias), elements / channels, channels, partials(at)};
-    });
-  }
-  const bool relu = product.relu && done != Epilogue::relu && done != Epilogue::relu_bias;
-  if (product.pass != Pass::forward || (bias == kNoTensor && !relu)) return;
-  lowering.emit([=](const Addresses& at) {
-    return fused::Activate{.input = at(product.output),
-                           .bias = at.as(bias),
-                           .output = at(product.output),
-                           .activation = relu ? Activation::relu : Activation::identity,
-                           .elements = elements,
-                           .width = bias == kNoTensor ? kTile : channels};
-  });
-}
-
 Candidate candidate(const Plan& plan, const std::vector<BufferId>& buffers, const Product& product, Epilogue epilogue,
                     Lowering& lowering) {
   return {plan.name, [=, &product, &lowering] {
             emit(plan, buffers, lowering);
-            finish(product, epilogue, lowering);
+            gpu::finish(product,
+                        {.bias = epilogue != Epilogue::none,
+                         .relu = epilogue == Epilogue::relu || epilogue == Epilogue::relu_bias},
+                        lowering);
           }};
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/cuda/records.hpp"
-#include "kernels/cuda/threads.hpp"
+#include "kernels/gpu/threads.hpp"
 #include "kernels/lowering/lowering.hpp"
 
 namespace trainsoak::cuda {
@@ -35,12 +35,11 @@ class PlannedTarget : public Base, public Planner {
     unfused();
     lowering.annotate_library(" (unfused: " + *obstacle + ")");
   }
-  // Enough to dwarf the cost of a launch, without holding every gradient of a large model at once.
-  [[nodiscard]] int64_t update_batch_bytes() const final { return 32 << 20; }
+  [[nodiscard]] int64_t update_batch_bytes() const final { return gpu::kUpdateBatchBytes; }
   [[nodiscard]] Division divide(Grid grid, DataType type) const final {
-    return StripLayout(grid, type, true).division();
+    return gpu::StripLayout(grid, type, true).division();
   }
-  [[nodiscard]] int64_t workers() const final { return 256; }
+  [[nodiscard]] int64_t workers() const final { return gpu::kWorkers; }
   [[nodiscard]] int most_aside() const override { return kMostAside; }
   // 2¹⁸ threads: a full wave on an H100.
   [[nodiscard]] int64_t control_rows() const override { return 16384; }

@@ -7,6 +7,9 @@
 // Calls to cuBLASLt and cuDNN as plain data, in those libraries' own terms. Tests execute them on the host.
 namespace trainsoak::cuda {
 
+// Launches that may be unfinished on the side stream. Each keeps its operands' memory from other use.
+constexpr int kMostAside = 4;
+
 // Column-major and packed, as stored: before any transposition.
 struct Matrix {
   int64_t rows = 0;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "kernels/cuda/records.hpp"
 #include "kernels/cuda/runtime.hpp"
-#include "kernels/cuda/threads.hpp"
 
 namespace trainsoak::cuda {
 

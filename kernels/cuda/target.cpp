@@ -77,10 +77,12 @@ class GpuTarget final : public PlannedTarget<Target> {
 
   void attach_thread() override { check(cudaSetDevice(ordinal_), "cudaSetDevice"); }
 
-  void enqueue(const Kernel& kernel) override {
+  Call prepare(const Kernel& kernel) override {
     // The control's time must not depend on what came before it.
-    const Queueing queueing{streams_.current(), starts_early_ && !std::holds_alternative<fused::Control>(kernel)};
-    std::visit([&](const auto& body) { check(launch(kernel.index(), &body, queueing), body.kName); }, kernel);
+    return [this, kernel, starts_early = starts_early_ && !std::holds_alternative<fused::Control>(kernel)] {
+      const Queueing queueing{streams_.current(), starts_early};
+      std::visit([&](const auto& body) { check(launch(kernel.index(), &body, queueing), body.kName); }, kernel);
+    };
   }
 
   // Before CUDA 13.2, a product beside another kernel that uses tensor memory can come out wrong (NVIDIA's 5807900).

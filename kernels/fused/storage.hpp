@@ -58,14 +58,38 @@ TRAINSOAK_KERNEL void narrow(float value, BFloat16& stored) {
 TRAINSOAK_KERNEL void narrow(float value, Half& stored) { stored.bits = __half_as_ushort(__float2half_rn(value)); }
 #else
 TRAINSOAK_KERNEL float widen(BFloat16 value) { return std::bit_cast<float>(uint32_t{value.bits} << 16); }
-TRAINSOAK_KERNEL float widen(Half value) { return static_cast<float>(std::bit_cast<_Float16>(value.bits)); }
 TRAINSOAK_KERNEL void narrow(float value, BFloat16& stored) {
   const auto bits = std::bit_cast<uint32_t>(value);
   stored.bits = std::isnan(value) ? 0x7FC0 : static_cast<uint16_t>((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16);
 }
+
+// With no 16-bit type, which an OpenCL module may not name unless the device has it.
+TRAINSOAK_KERNEL float widen_by_bits(Half value) {
+  const uint32_t size = value.bits & 0x7FFFU;
+  const uint32_t bits = size < 0x400 ? std::bit_cast<uint32_t>(static_cast<float>(size) * 0x1p-24F)
+                                     : (size << 13) + (size < 0x7C00 ? 0x38000000 : 0x70000000);
+  return std::bit_cast<float>(bits | (value.bits & 0x8000U) << 16);
+}
+
+TRAINSOAK_KERNEL Half narrow_by_bits(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  const uint32_t size = bits & 0x7FFFFFFF;
+  uint32_t half = (size - 0x38000000 + 0xFFF + (size >> 13 & 1)) >> 13;
+  // Beside a half, the last bit of a float is worth the least subnormal.
+  if (size < 0x38800000) half = std::bit_cast<uint32_t>(std::bit_cast<float>(size) + 0.5F) - 0x3F000000;
+  if (size >= 0x47800000) half = size > 0x7F800000 ? 0x7E00 : 0x7C00;
+  return {static_cast<uint16_t>(half | (bits >> 16 & 0x8000))};
+}
+
+#ifdef __SPIRV__
+TRAINSOAK_KERNEL float widen(Half value) { return widen_by_bits(value); }
+TRAINSOAK_KERNEL void narrow(float value, Half& stored) { stored = narrow_by_bits(value); }
+#else
+TRAINSOAK_KERNEL float widen(Half value) { return static_cast<float>(std::bit_cast<_Float16>(value.bits)); }
 TRAINSOAK_KERNEL void narrow(float value, Half& stored) {
   stored.bits = std::bit_cast<uint16_t>(static_cast<_Float16>(value));
 }
+#endif
 #endif
 
 }  // namespace trainsoak

@@ -92,18 +92,18 @@ BufferId Lowering::working(TensorId parameter) const {
 }
 
 void Lowering::emit(const std::function<Kernel(const Addresses&)>& make) {
-  Launch launch{current_,
-                {},
-                [make, &target = target_](const Addresses& at) -> Call {
-                  return [kernel = make(at), &target] { target.enqueue(kernel); };
-                },
-                order_};
+  std::vector<BufferId> buffers;
   const Kernel unbound = make(Addresses([&](BufferId id) {
-    launch.buffers.push_back(id);
+    buffers.push_back(id);
     return View{};
   }));
-  launch.info.implementation = std::visit([](const auto& kernel) { return kernel.kName; }, unbound);
-  steps_.back().push_back(std::move(launch));
+  emit_own(std::visit([](const auto& kernel) { return kernel.kName; }, unbound), std::move(buffers),
+           [make, &target = target_](const Addresses& at) { return target.prepare(make(at)); });
+}
+
+void Lowering::emit_own(std::string name, std::vector<BufferId> buffers, std::function<Call(const Addresses&)> bind) {
+  steps_.back().push_back(
+      {{current_.layer, current_.pass, std::move(name)}, std::move(buffers), std::move(bind), order_});
 }
 
 void Lowering::emit_library(std::string implementation, int64_t workspace_bytes, std::vector<BufferId> buffers,

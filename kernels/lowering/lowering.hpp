@@ -56,8 +56,10 @@ class Lowering {
   Lowering(const Graph& graph, const CompileOptions& options, Target& target);
 
   BufferId add_buffer(int64_t elements, DataType type, bool persists = false);
-  // Both take their layer and pass from the operation being lowered.
+  // These take their layer and pass from the operation being lowered.
   void emit(const std::function<Kernel(const Addresses&)>& make);
+  // For a kernel of ours that only one back end has.
+  void emit_own(std::string name, std::vector<BufferId> buffers, std::function<Call(const Addresses&)> bind);
   void emit_library(std::string implementation, int64_t workspace_bytes, std::vector<BufferId> buffers,
                     std::function<Call(const Addresses&)> bind);
 

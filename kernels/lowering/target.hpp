@@ -49,6 +49,8 @@ class Target {
   [[nodiscard]] virtual int64_t workers() const = 0;
   // How many launches may be unfinished on a second queue. With none, there is no such queue.
   [[nodiscard]] virtual int most_aside() const { return 0; }
+  // Whether the library keeps a product's running sums in the operands' type, and not in fp32.
+  [[nodiscard]] virtual bool narrows_sums() const { return false; }
   [[nodiscard]] virtual int64_t control_rows() const = 0;
   [[nodiscard]] virtual int64_t exchange_rows() const { return 0; }
 
@@ -56,16 +58,21 @@ class Target {
   virtual std::vector<float> to_stored(TensorId /*parameter*/, std::vector<float> values) { return values; }
   virtual std::vector<float> from_stored(TensorId /*parameter*/, std::vector<float> values) { return values; }
 
-  // Called once. Aligned to 256 bytes.
+  // A power of two, in bytes, if the device wants buffers further apart than kBufferAlignment.
+  [[nodiscard]] virtual int64_t alignment() const { return 1; }
+  // Called once. The host may count with the address, but not follow it.
   virtual std::byte* allocate_arena(int64_t bytes) = 0;
   // These three wait for earlier work and for themselves.
   virtual void fill(std::byte* device, int64_t bytes, uint8_t value) = 0;
   virtual void upload(std::byte* device, std::span<const std::byte> host) = 0;
   virtual void download(const std::byte* device, std::span<std::byte> host) = 0;
 
-  // Readies the calling thread for the calls below.
+  [[nodiscard]] virtual Call prepare(const Kernel& kernel) = 0;
+  // If so, every launch is run once before any is timed.
+  [[nodiscard]] virtual bool compiles_on_first_use() const { return false; }
+
+  // Readies the calling thread for prepared work, and for the calls below.
   virtual void attach_thread() = 0;
-  virtual void enqueue(const Kernel& kernel) = 0;
   // Puts a launch on the second queue, to start when the first has got this far.
   virtual void run_aside(const Call& launch) { launch(); }
   // The first queue goes on once no more than `left` launches on the second are unfinished.

@@ -90,6 +90,8 @@ class Verifier {
       // Each term may have been too small for fp16.
       if (precision == Precision::fp16) tolerance.absolute += 0x1p-24 * static_cast<double>(accuracy.terms);
     }
+    if (program_.narrows_sums())
+      tolerance.of_scale += accuracy.products * rounding_of(activation_type(precision)) * (2 + root_length);
     if (precision == Precision::tf32 && accuracy.products > 1) tolerance.of_scale += 0x1p-9 * accuracy.products;
     if (precision == Precision::tf32 && accuracy.products == 1) {
       // Both factors may be cut to 10 bits, which biases the sum and scatters its terms.

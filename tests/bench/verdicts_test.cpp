@@ -233,11 +233,11 @@ TEST(Hardware, OtherHardwareIsJudgedOnMemoryAloneAndOnlyWithTheSameEngines) {
 TEST(Hardware, AGpuOfTheBaselineMustBeThere) {
   const auto notes = [](const std::string& host, const std::vector<PresentGpu>& gpus) {
     Result result;
-    Baseline("default", {measured()}, false).require_gpus(result, host, gpus);
+    Baseline("default", {measured()}, false).require_gpus(result, host, backend_of(measured()), gpus);
     return result.notes.size();
   };
   EXPECT_EQ(notes("here", {}), 1);
-  EXPECT_EQ(notes("here", {{measured().hardware}}), 0);
+  EXPECT_EQ(notes("here", {{measured().device, measured().hardware}}), 0);
   EXPECT_EQ(notes("elsewhere", {}), 0);
 }
 

@@ -1,6 +1,7 @@
 // Growth in a long run means something only if our own steps allocate nothing.
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "kernels/errors.hpp"
@@ -17,7 +18,8 @@ std::atomic<int> allocations;
 bool is_vendors(const void* caller) {
   Dl_info place{};
   const std::string_view file = dladdr(caller, &place) != 0 ? place.dli_fname : "";
-  return file.contains("libdnnl") || file.contains("libcu");
+  return std::ranges::any_of(std::array{"libdnnl", "libcu", "libclblast", "libpocl"},
+                             [&](const char* name) { return file.contains(name); });
 }
 
 }  // namespace

@@ -84,10 +84,10 @@ void __cudaUnregisterFatBinary(void** /*module*/) {}
 void __cudaRegisterFunction(void** /*module*/, const char* stub, char* /*device_function*/, const char* symbol) {
   const std::string name = boost::core::demangle(symbol);
   boost::mp11::mp_for_each<Bodies>([&]<class Body>(std::type_identity<Body>) {
-    static_assert(sizeof(Body) + sizeof(cuda::LayoutOf<Body>) <= kMostArgumentBytes);
+    static_assert(sizeof(Body) + sizeof(gpu::LayoutOf<Body>) <= kMostArgumentBytes);
     if (name.contains("<" + boost::core::demangle(typeid(Body).name()) + ">"))
       kernels()[stub] = [](void** arguments) {
-        return Arguments{*static_cast<Body*>(arguments[0]), *static_cast<cuda::LayoutOf<Body>*>(arguments[1])};
+        return Arguments{*static_cast<Body*>(arguments[0]), *static_cast<gpu::LayoutOf<Body>*>(arguments[1])};
       };
   });
 }
@@ -102,7 +102,7 @@ extern "C" cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* configurati
     const dim3 block = configuration->blockDim;
     require(kernels().contains(stub), "only trainsoak's own kernels are simulated", cudaErrorInvalidDeviceFunction);
     require(
-        grid.x > 0 && grid.x <= INT32_MAX && block.x == cuda::kBlockThreads && grid.y * grid.z * block.y * block.z == 1,
+        grid.x > 0 && grid.x <= INT32_MAX && block.x == gpu::kBlockThreads && grid.y * grid.z * block.y * block.z == 1,
         "a grid has 1 to 2³¹ − 1 blocks of the size that the kernels expect", cudaErrorInvalidConfiguration);
     queue.enqueue([given = kernels()[stub](arguments), grid] { run(given.kernel, given.layout, grid.x); });
   });

@@ -40,8 +40,12 @@ class HostGpuTarget final : public PlannedTarget<HostTarget> {
   [[nodiscard]] int64_t control_rows() const override { return 1; }
   void attach_thread() override {}
 
-  void enqueue(const Kernel& kernel) override {
-    std::visit([&](const auto& body) { run_on_host(kernel, layout_of(body), layout_of(body).blocks()); }, kernel);
+  Call prepare(const Kernel& kernel) override {
+    return std::visit(
+        [&](const auto& body) -> Call {
+          return [kernel, layout = gpu::layout_of(body)] { run_on_host(kernel, layout, layout.blocks()); };
+        },
+        kernel);
   }
 
   // As late as it may be, which shows memory that was handed on too soon.

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/cuda/blocks.hpp"
+#include "kernels/gpu/blocks.hpp"
 
 namespace trainsoak::testing {
 namespace {
@@ -15,14 +15,14 @@ struct HostWarp {
 
   template <class Phase>
   void each(Phase phase) const {
-    for (int lane = 0; lane < cuda::kWarpThreads; ++lane) phase(lane ^ scramble);
+    for (int lane = 0; lane < gpu::kWarpThreads; ++lane) phase(lane ^ scramble);
   }
 
   template <class Value, class Join>
   [[nodiscard]] Pack<1> fold(Value value, Join join) const {
-    std::array<Pack<1>, cuda::kWarpThreads> totals;
+    std::array<Pack<1>, gpu::kWarpThreads> totals;
     each([&](int lane) { totals[lane] = value(lane); });
-    for (int apart = cuda::kWarpThreads / 2; apart > 0; apart /= 2) {
+    for (int apart = gpu::kWarpThreads / 2; apart > 0; apart /= 2) {
       for (int lane = 0; lane < apart; ++lane) totals[lane] = join(totals[lane], totals[lane + apart]);
     }
     return totals[0];
@@ -36,13 +36,13 @@ struct HostBlock {
 
   template <class Phase>
   void each(Phase phase) const {
-    for (int thread = 0; thread < cuda::kBlockThreads; ++thread) phase(thread ^ scramble);
+    for (int thread = 0; thread < gpu::kBlockThreads; ++thread) phase(thread ^ scramble);
   }
 
   template <class Phase>
   void each_warp(Phase phase) const {
-    for (int warp = 0; warp < cuda::kBlockThreads / cuda::kWarpThreads; ++warp)
-      phase(warp ^ (scramble / cuda::kWarpThreads), HostWarp{scramble % cuda::kWarpThreads});
+    for (int warp = 0; warp < gpu::kBlockThreads / gpu::kWarpThreads; ++warp)
+      phase(warp ^ (scramble / gpu::kWarpThreads), HostWarp{scramble % gpu::kWarpThreads});
   }
 
   static bool arrives_last(uint32_t& count, uint32_t of) {
@@ -52,11 +52,11 @@ struct HostBlock {
 };
 
 template <class Body>
-[[gnu::flatten]] void run_block(const Body& body, const cuda::LayoutOf<Body> layout, int index, int scramble) {
-  alignas(32) std::array<float, Reduction<Body> ? cuda::kSharedFloats : 1> shared{};
+[[gnu::flatten]] void run_block(const Body& body, const gpu::LayoutOf<Body> layout, int index, int scramble) {
+  alignas(32) std::array<float, Reduction<Body> ? gpu::kSharedFloats : 1> shared{};
   shared.fill(NAN);
   HostBlock block{index, shared.data(), scramble};
-  cuda::run_block(body, layout, block);
+  gpu::run_block(body, layout, block);
 }
 
 }  // namespace
@@ -70,8 +70,8 @@ void run_on_host(const Kernel& kernel, const AnyLayout& layout, int64_t blocks) 
   std::visit(
       [&]<class Body>(const Body& body) {
         for (const int index : order)
-          run_block(body, std::get<cuda::LayoutOf<Body>>(layout), index,
-                    static_cast<int>(random() % cuda::kBlockThreads));
+          run_block(body, std::get<gpu::LayoutOf<Body>>(layout), index,
+                    static_cast<int>(random() % gpu::kBlockThreads));
       },
       kernel);
 }

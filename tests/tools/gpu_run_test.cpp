@@ -169,7 +169,7 @@ TEST_F(SimulatedStacks, AnOldDriverOrGpuGetsTheOldWorker) {
 }
 
 TEST_F(SimulatedStacks, AMissingWorkerIsBuilt) {
-  scratch_.write("workers/build-worker", "#!/bin/sh\nmv trainsoak-worker-cuda$1 workers\n");
+  scratch_.write("workers/build-worker", "#!/bin/sh\nmv trainsoak-worker-$1 workers\n");
   ASSERT_EQ(shell("mv workers/*cuda12 . && chmod +x workers/build-worker"), 0);
   EXPECT_EQ(judge("plan tiny.json " + stacks(), "TRAINSOAK_WORKERS=workers"), 0);
   EXPECT_EQ(result_.cases.size(), 2);

@@ -34,7 +34,7 @@ TEST_F(Suites, TheNightlyTakesAboutAnHourOnEitherDevice) {
 
 TEST_F(Suites, ADryRunDoesNotCountWhatWouldBeSkipped) {
   EXPECT_EQ(shell("ONEDNN_MAX_CPU_ISA=AVX2 trainsoak run tiny.json --precision fp32,bf16 --duration 1h --dry-run"), 0);
-  EXPECT_TRUE(has(printed_, "1 case: about 60 min; this CPU lacks the precision of 1 more"));
+  EXPECT_TRUE(has(printed_, "1 case: about 60 min; a device lacks the precision of 1 more"));
 }
 
 TEST_F(Suites, MistakesAreNamed) {

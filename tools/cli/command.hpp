@@ -147,12 +147,24 @@ class Command {
         [&choice](Text text) { choice.add_stack(text); }, false);
   }
 
+  static std::string device_forms(const char* between) {
+    std::vector<std::string> forms;
+    for (const BackendKind* backend : backend_kinds())
+      forms.push_back(std::format("{}{}", backend->name, backend->is_host() ? "" : "[:N]"));
+    std::ranges::sort(forms);
+    return join(forms, between);
+  }
+
   Command& devices(DeviceChoice& choice) {
-    values("--device", "cpu|cuda|cuda:N", "Where to run (every device)", [&choice](Text text) {
-      if (text.starts_with("cuda:")) whole_number(text.substr(5), "--device cuda:N", 0, 1023);
-      if (text != "cpu" && text != "cuda" && !text.starts_with("cuda:"))
-        throw InputError("--device: {:?} is none of cpu, cuda and cuda:N", text);
-      choice.devices.push_back(text);
+    values("--device", device_forms("|"), "Where to run (every GPU, and the CPU)", [&choice](Text text) {
+      const size_t colon = text.find(':');
+      DeviceName device{find_backend(text.substr(0, colon))};
+      if (device.backend == nullptr || (colon != std::string::npos && device.backend->is_host()))
+        throw InputError("--device: {:?} is none of {}", text, device_forms(", "));
+      if (colon != std::string::npos)
+        device.ordinal =
+            whole_number(text.substr(colon + 1), std::format("--device {}:N", device.backend->name), 0, 1023);
+      choice.devices.push_back(device);
     });
     return number("--threads", "CPU threads (one for each core)", choice.threads, 1, 1024).stacks(choice);
   }

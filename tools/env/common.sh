@@ -4,6 +4,7 @@
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../.." && pwd)
 cache=${TRAINSOAK_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/trainsoak}
 kept_majors=$root/build/cuda-majors
+kept_opencl=$root/build/with-opencl
 conda=$(type -P micromamba || type -P mamba || type -P conda || true)
 
 # environment NAME [PACKAGE...] prints the folder of tools/env/NAME.yml with these added, which it creates if need be.
@@ -66,12 +67,23 @@ cuda_toolkits() {
   (IFS=';' && echo "${toolkits[*]}")
 }
 
+# Prints what to build the OpenCL worker with, if TRAINSOAK_OPENCL is "yes". Unless that is "no", the worker is also built
+# if it was last time, or if there is an OpenCL driver and a GPU that is not NVIDIA's.
+opencl_root() {
+  local wanted=${TRAINSOAK_OPENCL:-$(cat "$kept_opencl" 2>/dev/null || true)}
+  if [[ -z $wanted ]] && compgen -G '/etc/OpenCL/vendors/*.icd' >/dev/null &&
+    grep -qsvx 0x10de /sys/class/drm/renderD*/device/vendor; then wanted=yes; fi
+  if [[ $wanted == yes && -n $conda ]]; then environment opencl; fi
+}
+
 # build PRESET [TARGET...]. Standard output is left to the program that runs afterwards.
 build() {
-  local preset=$1 toolkits log cached=$root/build/${1#release}/CMakeCache.txt fresh=()
+  local preset=$1 toolkits opencl log cached=$root/build/${1#release}/CMakeCache.txt fresh=()
   shift
   toolkits=$(cuda_toolkits) || exit
+  opencl=$(opencl_root) || exit
   mkdir -p "$root/build"
+  if [[ -n ${TRAINSOAK_OPENCL:-} && $preset == release ]]; then echo "$TRAINSOAK_OPENCL" >"$kept_opencl"; fi
   if [[ -n ${TRAINSOAK_CUDA:-} && $preset == release ]]; then echo "$TRAINSOAK_CUDA" >"$kept_majors"; fi
   # CMake keeps the compiler and libraries that it found first, also after the environment has been replaced.
   if [[ -n ${build_prefix:-} ]] && ! grep -qsF "=$CXX" "$cached"; then fresh=(--fresh); fi
@@ -80,7 +92,8 @@ build() {
     flock 9
     cd "$root" || exit
     # shellcheck disable=SC2086 # a list of options
-    cmake --preset "$preset" "${fresh[@]}" "-DTRAINSOAK_CUDA_TOOLKITS=$toolkits" ${TRAINSOAK_CMAKE_OPTIONS:-} >"$log" || exit 2
+    cmake --preset "$preset" "${fresh[@]}" "-DTRAINSOAK_CUDA_TOOLKITS=$toolkits" "-DTRAINSOAK_OPENCL_ROOT=$opencl" \
+      ${TRAINSOAK_CMAKE_OPTIONS:-} >"$log" || exit 2
     cmake --build --preset "$preset" --target "${@:-all}" | sed -uE '/^ninja: no work|Noting the commit/d' >&2
     exit $((PIPESTATUS[0] ? 2 : 0))
   ) 9>"$root/build/.lock" </dev/null

@@ -7,6 +7,7 @@
 #include "bench/base/interrupt.hpp"
 #include "bench/measure/runs/devices.hpp"
 #include "bench/probes/host.hpp"
+#include "kernels/cpu/kind.hpp"
 #include "kernels/text.hpp"
 
 namespace trainsoak {
@@ -14,8 +15,9 @@ namespace trainsoak {
 FileDescriptor take_device(const Platform& platform, Progress& progress) {
   // Not TMPDIR, which differs from user to user and from job to job.
   const char* const folder = std::getenv("TRAINSOAK_LOCKS");
-  const std::string path = std::format("{}/trainsoak-{}.lock", folder != nullptr ? folder : "/tmp",
-                                       platform.is_gpu() ? hash_text(platform.description.uuid) : "cpu");
+  const std::string path =
+      std::format("{}/trainsoak-{}.lock", folder != nullptr ? folder : "/tmp",
+                  platform.is_gpu() ? hash_text(platform.description.uuid) : std::string(cpu::kKind.name));
   constexpr int kFlags = O_RDWR | O_CLOEXEC | O_NOFOLLOW;
   FileDescriptor file(open(path.c_str(), kFlags | O_CREAT | O_EXCL, 0666));
   if (file.get() >= 0) fchmod(file.get(), 0666);  // for other users' runs

@@ -5,6 +5,7 @@
 #include "bench/base/units.hpp"
 #include "bench/probes/nvml.hpp"
 #include "bench/store/stacks/stack.hpp"
+#include "kernels/cpu/kind.hpp"
 #include "kernels/text.hpp"
 
 namespace trainsoak {
@@ -15,15 +16,24 @@ class Finder {
   Finder(const DeviceChoice& choice, Result& result, Progress& progress)
       : choice_(choice), result_(result), progress_(progress) {}
 
-  void add(const std::string& device, bool was_asked_for) {
-    if (device == "cuda") devices_.all_gpus.emplace();
+  void add(const DeviceName& device, bool was_asked_for) {
+    const BackendKind& backend = *device.backend;
+    const bool takes_the_rest = !was_asked_for && backend.place == BackendKind::Place::other_gpu;
+    const bool wants_all = !backend.is_host() && !device.ordinal;
+    if (wants_all) devices_.all_gpus.try_emplace(&backend);
     std::vector<StackSet> stack_sets;
     for (const Stack& stack : choice_.stacks) {
-      const auto ordinal = device.starts_with("cuda:") ? std::optional(std::stoi(device.substr(5))) : std::nullopt;
-      const Platforms platforms = device == "cpu" ? find_cpu(stack, choice_.threads) : gpus_under(stack, ordinal);
+      const Platforms platforms = find_under(stack, device, takes_the_rest);
+      if (takes_the_rest || !platforms.found.empty()) {
+        for (const std::string& reason : platforms.unfit) progress_.say(reason + ", and is passed over.");
+      }
       const bool is_base = &stack == &choice_.stacks.front();
       if (platforms.found.empty()) {
-        report_absence(device, stack, platforms, was_asked_for || !is_base);
+        if (!takes_the_rest || !is_base) {
+          report_absence(device, stack, platforms, was_asked_for || !is_base);
+        } else if (platforms.absence.kind == AbsenceKind::broken) {
+          progress_.say(std::format("{} is passed over: {}.", backend.title, platforms.absence.reason));
+        }
         if (is_base) return;
         continue;
       }
@@ -36,35 +46,54 @@ class Finder {
       }
     }
     for (StackSet& stack_set : stack_sets) {
-      if (device == "cuda")
-        devices_.all_gpus->push_back({stack_set.front().hardware, stack_set.front().description.bus_id});
+      const Platform& base = stack_set.front();
+      if (wants_all) devices_.all_gpus[&backend].push_back({base.device, base.hardware, base.description.bus_id});
       const auto is_same = [&](const StackSet& other) { return other.front().device == stack_set.front().device; };
       if (std::ranges::none_of(devices_.stack_sets, is_same)) devices_.stack_sets.push_back(std::move(stack_set));
     }
   }
 
-  Devices& devices() { return devices_; }
-
- private:
-  Platforms gpus_under(const Stack& stack, std::optional<int> ordinal) {
-    if (stack.has_cuda() && host_has_gpu()) provide_cuda_worker(stack);
-    return find_gpus(stack, ordinal, [&](const Platform& gpu) { return take_device(gpu, progress_); });
+  Devices finish() {
+    const auto is_gpu = [](const StackSet& each) { return each.front().is_gpu(); };
+    if (no_gpu_ && std::ranges::none_of(devices_.stack_sets, is_gpu))
+      progress_.say(std::format("No GPU can be used ({}); running on the CPU.", *no_gpu_));
+    return std::move(devices_);
   }
 
-  void report_absence(const std::string& device, const Stack& stack, const Platforms& platforms, bool matters) {
+ private:
+  Platforms find_under(const Stack& stack, const DeviceName& device, bool takes_the_rest) {
+    const BackendKind& backend = *device.backend;
+    // tools/run has built for the GPUs of this host, but not for other stacks, nor for what is only asked for.
+    if (backend.has_nvml ? stack.holds(backend) && host_has_gpu() : !takes_the_rest) provide_worker(backend, stack);
+    Search search{device.ordinal, choice_.threads, [&](const Platform& gpu) { return take_device(gpu, progress_); }};
+    std::set<std::string> taken;
+    for (const StackSet& each : devices_.stack_sets) taken.insert(each.front().description.bus_id);
+    // Two drivers may offer one GPU.
+    if (takes_the_rest) {
+      search.is_wanted = [&](const DeviceDescription& each) {
+        return !each.threads &&
+               (each.bus_id.empty() || (each.unfit ? !taken.contains(each.bus_id) : taken.insert(each.bus_id).second));
+      };
+      search.tries_listed_stacks = false;
+    }
+    return find_platforms(backend, stack, search);
+  }
+
+  void report_absence(const DeviceName& named, const Stack& stack, const Platforms& platforms, bool matters) {
+    const std::string device = named.text();
     // Only where there is no GPU is a run on the CPU alone the whole answer.
-    const bool has_gpu = device != "cpu" && (platforms.absence.kind == AbsenceKind::broken || host_has_gpu());
+    const bool has_gpu = named.backend->has_nvml && (platforms.absence.kind == AbsenceKind::broken || host_has_gpu());
     const std::string why =
         platforms.absence.reason + (has_gpu && !matters ? "; to judge the CPU alone, use --device cpu" : "");
     // A stack that holds both kinds of library may well be meant for the CPU, on a machine with no GPU.
-    const bool stack_is_unusable = !stack.is_default() && !stack.has_onednn();
-    if (matters || stack_is_unusable || device == "cpu" || has_gpu) {
+    const bool stack_is_unusable = !stack.is_default() && !stack.holds(cpu::kKind);
+    if (matters || stack_is_unusable || named.backend->is_host() || has_gpu) {
       const std::string subject = stack.is_default()
                                       ? device + " cannot be used"
                                       : std::format("The stack {} cannot run on {}", stack.label, device);
       result_.notes.push_back({Verdict::inconclusive, subject + ": " + why});
     } else {
-      progress_.say(std::format("No GPU can be used ({}); running on the CPU.", why));
+      no_gpu_ = why;
     }
   }
 
@@ -72,6 +101,7 @@ class Finder {
   Result& result_;
   Progress& progress_;
   Devices devices_;
+  std::optional<std::string> no_gpu_;  // why
 };
 
 }  // namespace
@@ -83,20 +113,22 @@ void DeviceChoice::add_stack(const std::string& argument) {
 
 Devices find_devices(const DeviceChoice& choice, Result& result, Progress& progress) {
   Finder finder(choice, result, progress);
-  for (const std::string& device : choice.devices) finder.add(device, true);
-  if (!choice.devices.empty()) return std::move(finder.devices());
+  for (const DeviceName& device : choice.devices) finder.add(device, true);
+  if (!choice.devices.empty()) return finder.finish();
 
-  const auto all_offer = [&](bool (Stack::*has)() const) {
-    return std::ranges::all_of(choice.stacks, [&](const Stack& stack) { return stack.is_default() || (stack.*has)(); });
-  };
-  const bool on_gpus = all_offer(&Stack::has_cuda);
-  const bool on_cpu = all_offer(&Stack::has_onednn);
-  if (on_gpus) finder.add("cuda", false);
-  if (on_cpu) finder.add("cpu", false);
-  if (!on_gpus && !on_cpu)
-    result.notes.push_back({Verdict::inconclusive,
-                            "The stacks have no kind of library in common: some hold only oneDNN, and some only CUDA"});
-  return std::move(finder.devices());
+  std::vector<const BackendKind*> offered(std::from_range, backend_kinds());
+  std::erase_if(offered, [&](const BackendKind* backend) {
+    return std::ranges::any_of(choice.stacks,
+                               [&](const Stack& stack) { return !stack.is_default() && !stack.holds(*backend); });
+  });
+  // Stacks that are good for nothing else ask for such a back end.
+  for (const BackendKind* backend : offered)
+    finder.add({backend}, offered.size() == 1 && backend->place == BackendKind::Place::other_gpu);
+  if (offered.empty())
+    result.notes.push_back(
+        {Verdict::inconclusive,
+         "The stacks have no kind of library in common: all must hold oneDNN, or all CUDA, or all OpenCL"});
+  return finder.finish();
 }
 
 std::string describe(const Platform& platform) {

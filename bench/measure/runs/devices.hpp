@@ -8,7 +8,7 @@
 namespace trainsoak {
 
 struct DeviceChoice {
-  std::vector<std::string> devices{};  // cpu, cuda or cuda:N; none means all there are
+  std::vector<DeviceName> devices{};  // none means all there are
   std::vector<Stack> stacks{Stack()};
   std::optional<int> threads{};
   bool names_stacks = false;
@@ -22,8 +22,8 @@ using StackSet = std::vector<Platform>;
 
 struct Devices {
   std::vector<StackSet> stack_sets{};
-  // Set if every GPU of the machine was looked for.
-  std::optional<std::vector<PresentGpu>> all_gpus{};
+  // Of the back ends for which every GPU of the machine was looked for.
+  std::map<const BackendKind*, std::vector<PresentGpu>> all_gpus{};
 };
 
 // GPUs first. Whatever was asked for and cannot run leaves an inconclusive note in the result.

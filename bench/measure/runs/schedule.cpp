@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <ranges>
 
 #include "bench/base/hash.hpp"
 #include "bench/probes/nvml.hpp"
@@ -10,17 +11,20 @@
 namespace trainsoak {
 
 CaseLists select_all_cases(const Selection& selection) {
-  return {{"cpu", select_cases(selection, "cpu")}, {"cuda", select_cases(selection, "cuda")}};
+  CaseLists lists;
+  for (const BackendKind* backend : backend_kinds()) lists[backend->name] = select_cases(selection, *backend);
+  return lists;
 }
 
 std::string plan_hash(const CaseLists& lists, const DeviceChoice& choice) {
-  std::string text = std::format("{} {}", choice.devices, choice.threads.value_or(0));
+  std::string text =
+      std::format("{} {}", std::views::transform(choice.devices, &DeviceName::text), choice.threads.value_or(0));
   for (const Stack& stack : choice.stacks) text += "\n" + stack.label;
   for (const auto& [backend, specs] : lists) {
     for (const CaseSpec& spec : specs) {
-      text +=
-          std::format("\n{} {} {} {} {} {} {} {}", spec.id(backend), spec.content, spec.job.batch, spec.job.seed,
-                      spec.steps.value_or(0), spec.seconds, spec.data_hash.value_or(""), spec.injected.value_or(""));
+      text += std::format("\n{} {} {} {} {} {} {} {}", spec.id(backend_named(backend)), spec.content, spec.job.batch,
+                          spec.job.seed, spec.steps.value_or(0), spec.seconds, spec.data_hash.value_or(""),
+                          spec.injected.value_or(""));
     }
   }
   return hash_text(is_gpu_simulated() ? text + "\nsimulated" : text);

@@ -6,7 +6,7 @@
 namespace trainsoak {
 
 // The cases of a run, for each kind of device.
-using CaseLists = std::map<std::string, std::vector<CaseSpec>>;
+using CaseLists = std::map<std::string_view, std::vector<CaseSpec>>;
 
 CaseLists select_all_cases(const Selection& selection);
 // The same for any two runs that one could finish for the other.

@@ -3,14 +3,15 @@
 #include "bench/measure/supervise/session.hpp"
 #include "bench/measure/supervise/turns.hpp"
 #include "bench/verdicts/statistics.hpp"
+#include "kernels/cpu/kind.hpp"
 #include "kernels/fused/control.hpp"
 
 namespace trainsoak {
 
 void note_machine_pace(Case& measured) {
   constexpr int kReadings = 25;
-  const Platforms cpu = find_cpu({}, std::nullopt);
-  if (cpu.found.empty()) return;
+  const Platforms host = find_platforms(cpu::kKind, {});
+  if (host.found.empty()) return;
   const Job job{
       R"({"batch": 64, "input": [256], "optimizer": {"type": "sgd"}, "layers": [{"type": "fc", "out": 256}]})", "pace",
       64};
@@ -18,7 +19,7 @@ void note_machine_pace(Case& measured) {
   std::vector<double> exchanges;
   try {
     Case unused;
-    Session session(job, cpu.found.front(), {}, unused);
+    Session session(job, host.found.front(), {}, unused);
     for (int i = 0; i < kReadings; ++i) {
       const Burst burst = session.burst(session.steps_for(0.003), true).burst;
       if (burst.control_ms) controls.push_back(*burst.control_ms);

@@ -8,6 +8,7 @@
 #include "bench/probes/gpu_monitor.hpp"
 #include "bench/probes/host.hpp"
 #include "bench/store/stacks/kept.hpp"
+#include "kernels/cuda/kind.hpp"
 #include "kernels/text.hpp"
 
 namespace trainsoak {
@@ -23,19 +24,25 @@ fs::path beside_workers(const std::string& file) {
   return chosen != nullptr ? fs::path(chosen) / file : helper_path(file);
 }
 
-fs::path worker_program(const std::string& name) { return beside_workers("trainsoak-worker-" + name); }
+fs::path worker_program(const WorkerKind& worker) {
+  return beside_workers(std::format("trainsoak-worker-{}", worker.name));
+}
 
-// Newest first.
-constexpr std::array kCudaMajors{13, 12};
-
-bool has_worker_for(const Stack& stack, int major) {
-  return (stack.is_default() || stack.has_cuda(major)) && fs::exists(worker_program(std::format("cuda{}", major)));
+bool can_run(const WorkerKind& worker, const Stack& stack) {
+  return stack.suits(worker) && fs::exists(worker_program(worker));
 }
 
 Platforms none(std::string reason) { return {.absence = {.reason = std::move(reason)}}; }
 
-Platform prepare(const std::string& backend, const std::string& worker, const Stack& stack) {
-  Platform platform{.backend = backend, .stack = stack, .launcher = {worker_program(worker)}, .record = {stack.label}};
+Platforms holds_none(const BackendKind& backend) {
+  return none(std::format("it holds no {}", backend.libraries_title));
+}
+
+Platform prepare(const BackendKind& backend, const fs::path& worker, const Stack& stack) {
+  Platform platform{.backend = &backend,
+                    .stack = stack,
+                    .launcher = {worker, stack.environment, backend.compiling_seconds},
+                    .record = {stack.label}};
   if (stack.is_default()) return platform;
   platform.links = std::make_shared<LinkFolder>(stack);
   // Our own path may be how the driver is found.
@@ -64,7 +71,8 @@ Platform opened(Platform platform, const std::string& device, int ordinal) {
   platform.record.libraries = description.libraries;
   platform.hardware = {description.model, description.memory_bytes};
   platform.hardware.mig_profile = description.mig_profile();
-  if (description.bus_id.empty()) return platform;
+  platform.record.driver = description.driver;
+  if (!platform.backend->has_nvml || description.bus_id.empty()) return platform;
   if (is_gpu_simulated()) platform.hardware.simulated = true;
   GpuMonitor monitor(description);
   platform.hardware.power_limit_watts = monitor.power_limit_watts();
@@ -80,9 +88,10 @@ void note_broken(const std::string& reason, Platforms& result) {
   if (!std::ranges::contains(result.broken, reason)) result.broken.push_back(reason);
 }
 
-void try_cuda_worker(int major, const Stack& stack, const std::string& label, const UseWorker& use, Platforms& result) {
+void try_worker(const BackendKind& backend, const WorkerKind& worker, const Stack& stack, const std::string& label,
+                const UseWorker& use, Platforms& result) {
   try {
-    Platform platform = prepare("cuda", std::format("cuda{}", major), stack);
+    Platform platform = prepare(backend, worker_program(worker), stack);
     platform.record.label = label;
     const Survey survey = ask_once(platform, {Ask::survey}).survey.value();
     if (result.libraries.empty() || !survey.devices.empty()) {
@@ -90,25 +99,28 @@ void try_cuda_worker(int major, const Stack& stack, const std::string& label, co
       result.absence = survey.absence.value_or({});
     }
     if (survey.absence && survey.absence->kind == AbsenceKind::broken)
-      note_broken("the NVIDIA driver is not working: " + survey.absence->reason, result);
+      note_broken(std::format("the {} driver is not working: {}", backend.has_nvml ? "NVIDIA" : backend.title,
+                              survey.absence->reason),
+                  result);
     use(std::move(platform), survey, result);
   } catch (const WorkerFailure& failure) {
     if (failure.status != Status::skipped && dynamic_cast<const MissingLibrary*>(&failure) == nullptr) {
-      note_broken(std::format("the CUDA {} worker failed: {}", major, failure.what()), result);
+      note_broken(std::format("the {} worker failed: {}", worker.title, failure.what()), result);
     } else if (result.absence.reason.empty()) {
       result.absence.reason = failure.what();
     }
   }
 }
 
-// Tries each CUDA worker that could fit the stack, until `use` finds a device with one or no library could help.
-Platforms try_cuda_workers(const Stack& asked, const UseWorker& use) {
-  if (!asked.is_default() && !asked.has_cuda()) return none("it holds no CUDA libraries");
+// Tries each worker that could fit the stack, until `use` finds a device with one or no library could help.
+Platforms try_workers(const BackendKind& backend, const Stack& asked, const UseWorker& use,
+                      bool tries_listed_stacks = true) {
   Platforms result;
   const auto may_go_on = [&] { return result.found.empty() && result.absence.kind == AbsenceKind::unfit_libraries; };
   const auto attempt = [&](const Stack& stack) {
-    for (const int major : kCudaMajors) {
-      if (has_worker_for(stack, major) && may_go_on()) try_cuda_worker(major, stack, asked.label, use, result);
+    if (!stack.is_default() && !stack.holds(backend)) return;
+    for (const WorkerKind& worker : backend.workers) {
+      if (can_run(worker, stack) && may_go_on()) try_worker(backend, worker, stack, asked.label, use, result);
     }
   };
   // Installed by pip, it goes first by the NVIDIA wheels beside it.
@@ -117,9 +129,56 @@ Platforms try_cuda_workers(const Stack& asked, const UseWorker& use) {
     attempt(beside);
   attempt(asked);
   if (result.found.empty() && result.absence.reason.empty())
-    return none(asked.is_default() ? "this build has no CUDA worker" : "this build has no worker for its CUDA");
-  if (asked.is_default() && may_go_on()) std::ranges::for_each(find_stacks(), attempt);
+    return none(std::format("this build has no {} worker{}", backend.title, asked.is_default() ? "" : " for it"));
+  if (tries_listed_stacks && asked.is_default() && may_go_on()) std::ranges::for_each(find_stacks(), attempt);
   return result;
+}
+
+Platforms find_host(const BackendKind& backend, const Stack& stack, std::optional<int> threads) {
+  Platform platform = prepare(backend, worker_program(*backend.workers.begin()), stack);
+  auto& environment = platform.launcher.environment;
+  if (threads || std::getenv("OMP_NUM_THREADS") == nullptr)
+    environment["OMP_NUM_THREADS"] = std::to_string(threads.value_or(default_threads()));
+  // Unbound, two spinning threads now and then share a core, and each call then takes a whole time slice.
+  if (std::getenv("OMP_PROC_BIND") == nullptr && std::getenv("OMP_PLACES") == nullptr) {
+    environment.insert({{"OMP_PROC_BIND", "close"}, {"OMP_PLACES", "cores"}});
+  }
+  try {
+    platform = opened(std::move(platform), std::string(backend.name), 0);
+  } catch (const WorkerFailure& failure) {
+    return none(failure.what());
+  }
+  return {.found = {platform}, .libraries = platform.description.libraries};
+}
+
+void open_devices(Platform platform, const Survey& survey, const Search& search, Platforms& result) {
+  const BackendKind& backend = *platform.backend;
+  if (!survey.devices.empty() && search.ordinal >= std::ssize(survey.devices))
+    result.absence = {AbsenceKind::no_gpu,
+                      std::format("there is no such device; {} sees {}", backend.title, survey.devices.size())};
+  for (int ordinal = 0; ordinal < std::ssize(survey.devices); ++ordinal) {
+    const DeviceDescription& device = survey.devices[ordinal];
+    if (search.ordinal.value_or(ordinal) != ordinal) continue;
+    platform.device = DeviceName{&backend, ordinal}.text();
+    platform.description = device;
+    if (search.is_wanted && !search.is_wanted(device)) {
+      result.absence = {AbsenceKind::no_gpu, std::format("{} has no other GPU", backend.title)};
+      continue;
+    }
+    if (device.unfit) {
+      const std::string reason = std::format("{} ({}) {}", platform.device, device.model, *device.unfit);
+      if (!std::ranges::contains(result.unfit, reason)) result.unfit.push_back(reason);
+      result.absence.reason = join(result.unfit, "; ");
+      continue;
+    }
+    const FileDescriptor lock = device.is_exclusive && search.take ? search.take(platform) : FileDescriptor();
+    try {
+      result.found.push_back(opened(platform, platform.device, ordinal));
+    } catch (const WorkerFailure& failure) {
+      const std::string place = device.bus_id.empty() ? "" : " at PCI " + device.bus_id;
+      note_broken(std::format("{}{} cannot be opened: {}", platform.device, place, failure.what()), result);
+    }
+  }
 }
 
 }  // namespace
@@ -133,11 +192,12 @@ ForeignLibrary::ForeignLibrary(const Stack& stack, const std::string& path)
                             "in --stack FOLDER:FOLDER",
                             path, stack.label)) {}
 
-void provide_cuda_worker(const Stack& stack) {
+void provide_worker(const BackendKind& backend, const Stack& stack) {
   const fs::path builder = beside_workers("build-worker");
-  const auto has_worker = [&](int major) { return has_worker_for(stack, major); };
-  if (!stack.has_cuda() || std::ranges::any_of(kCudaMajors, has_worker) || !fs::exists(builder)) return;
-  run_to_end({.command = {builder, stack.has_cuda(13) ? "13" : "12"}, .out = STDERR_FILENO});
+  const auto worker = std::ranges::find_if(backend.workers, [&](const WorkerKind& each) { return stack.suits(each); });
+  const auto is_there = [&](const WorkerKind& each) { return can_run(each, stack); };
+  if (worker == backend.workers.end() || std::ranges::any_of(backend.workers, is_there) || !fs::exists(builder)) return;
+  run_to_end({.command = {builder, std::string(worker->name)}, .out = STDERR_FILENO});
 }
 
 void note_files(const Reply& reply, const Stack& stack, StackRecord& record) {
@@ -146,48 +206,21 @@ void note_files(const Reply& reply, const Stack& stack, StackRecord& record) {
   for (const LoadedFile& file : *reply.files) record.files[fs::path(file.path).filename()] = file.build_id;
 }
 
-Platforms find_cpu(const Stack& stack, std::optional<int> threads) {
-  if (!stack.is_default() && !stack.has_onednn()) return none("it holds no oneDNN");
-  Platform platform = prepare("cpu", "cpu", stack);
-  auto& environment = platform.launcher.environment;
-  if (threads || std::getenv("OMP_NUM_THREADS") == nullptr)
-    environment["OMP_NUM_THREADS"] = std::to_string(threads.value_or(default_threads()));
-  // Unbound, two spinning threads now and then share a core, and each call then takes a whole time slice.
-  if (std::getenv("OMP_PROC_BIND") == nullptr && std::getenv("OMP_PLACES") == nullptr) {
-    environment.insert({{"OMP_PROC_BIND", "close"}, {"OMP_PLACES", "cores"}});
-  }
-  try {
-    platform = opened(std::move(platform), "cpu", 0);
-  } catch (const WorkerFailure& failure) {
-    return none(failure.what());
-  }
-  return {.found = {platform}, .libraries = platform.description.libraries};
-}
-
-Platforms find_gpus(const Stack& stack, std::optional<int> ordinal, const TakeDevice& take) {
-  return try_cuda_workers(stack, [&](Platform platform, const Survey& survey, Platforms& result) {
-    if (!survey.devices.empty() && ordinal >= std::ssize(survey.devices))
-      result.absence.reason = std::format("there is no such GPU; CUDA sees {}", survey.devices.size());
-    for (const auto& [index, gpu] : std::views::enumerate(survey.devices)) {
-      if (ordinal.value_or(index) != index) continue;
-      platform.device = std::format("cuda:{}", index);
-      platform.description = gpu;
-      const FileDescriptor lock = gpu.is_exclusive && take ? take(platform) : FileDescriptor();
-      try {
-        result.found.push_back(opened(platform, platform.device, static_cast<int>(index)));
-      } catch (const WorkerFailure& failure) {
-        note_broken(std::format("{} at PCI {} cannot be opened: {}", platform.device, gpu.bus_id, failure.what()),
-                    result);
-      }
-    }
-  });
+Platforms find_platforms(const BackendKind& backend, const Stack& stack, const Search& search) {
+  if (!stack.is_default() && !stack.holds(backend)) return holds_none(backend);
+  if (backend.is_host()) return find_host(backend, stack, search.threads);
+  return try_workers(
+      backend, stack,
+      [&](Platform platform, const Survey& survey, Platforms& result) {
+        open_devices(std::move(platform), survey, search, result);
+      },
+      search.tries_listed_stacks);
 }
 
 std::optional<Platform> with_kept_software(const Platform& present, const StackRecord& record) {
   const std::optional<KeptSoftware> kept = find_kept(record);
   if (!kept) return std::nullopt;
-  Platform platform = prepare(present.backend, "", kept->stack);
-  platform.launcher.program = kept->worker;
+  Platform platform = prepare(*present.backend, kept->worker, kept->stack);
   // A worker from the archive looks for its runtimes beside itself.
   platform.launcher.environment["LD_LIBRARY_PATH"] += ":" + helper_path("../../lib/trainsoak").string();
   platform.launcher.environment.insert_range(present.launcher.environment);
@@ -200,14 +233,17 @@ std::optional<Platform> with_kept_software(const Platform& present, const StackR
                                                                                   : std::nullopt;
 }
 
-Platforms survey_cuda(const Stack& stack) {
-  return try_cuda_workers(stack, [](Platform platform, const Survey& /*survey*/, Platforms& result) {
+Platforms survey_libraries(const BackendKind& backend, const Stack& stack) {
+  if (backend.is_host() || (!stack.is_default() && !stack.holds(backend)))
+    return find_platforms(backend, stack, {.threads = 1});
+  return try_workers(backend, stack, [](Platform platform, const Survey& /*survey*/, Platforms& result) {
     result.found.push_back(std::move(platform));
   });
 }
 
 Platforms find_described_gpu(const Stack& stack, const std::string& name, const std::string& profile) {
-  return try_cuda_workers(stack, [&](Platform platform, const Survey& /*survey*/, Platforms& result) {
+  if (!stack.is_default() && !stack.holds(cuda::kKind)) return holds_none(cuda::kKind);
+  return try_workers(cuda::kKind, stack, [&](Platform platform, const Survey& /*survey*/, Platforms& result) {
     result.absence = {};
     platform.profile = profile;
     result.found.push_back(opened(std::move(platform), name, 0));

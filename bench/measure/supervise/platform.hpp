@@ -10,8 +10,8 @@ namespace trainsoak {
 
 // A device and a stack, and the worker that runs on them.
 struct Platform {
-  std::string backend{};  // cpu or cuda
-  std::string device{};   // cpu, cuda:0, or the name of a described GPU
+  const BackendKind* backend = nullptr;
+  std::string device{};  // cpu, cuda:0, or the name of a described GPU
   int ordinal = 0;
   std::optional<std::string> profile{};  // of a described GPU
   Stack stack{};
@@ -23,7 +23,9 @@ struct Platform {
   StackRecord record{};
   std::set<std::filesystem::path> folders{};  // of its worker and libraries
 
-  [[nodiscard]] bool is_gpu() const { return backend == "cuda"; }
+  // Some devices have memory of their own, and yet run on the host's cores.
+  [[nodiscard]] bool has_own_memory() const { return !backend->is_host(); }
+  [[nodiscard]] bool is_gpu() const { return has_own_memory() && !description.threads; }
   [[nodiscard]] Request open_request() const { return {.ask = Ask::open, .count = ordinal, .text = profile}; }
 };
 
@@ -32,8 +34,8 @@ struct ForeignLibrary : WorkerFailure {
   ForeignLibrary(const Stack& stack, const std::string& path);
 };
 
-// In a checkout, builds the CUDA worker that a stack needs if there is none.
-void provide_cuda_worker(const Stack& stack);
+// In a checkout, builds the worker that a stack needs if there is none.
+void provide_worker(const BackendKind& backend, const Stack& stack);
 
 // Checks what a worker has loaded, and adds it to the record.
 void note_files(const Reply& reply, const Stack& stack, StackRecord& record);
@@ -43,20 +45,26 @@ struct Platforms {
   Absence absence{};                               // if none was found
   std::map<std::string, std::string> libraries{};  // known even with no device
   std::vector<std::string> broken{};               // what is wrong with a driver, or a GPU that is there
+  std::vector<std::string> unfit{};                // why some devices, which are well, cannot be used
 };
 
 // Holds a GPU against other runs.
 using TakeDevice = std::function<FileDescriptor(const Platform&)>;
 
-// These start workers to find out. With the default stack, CUDA's libraries are looked for in the listed stacks if the
-// loader does not find them.
-Platforms find_cpu(const Stack& stack, std::optional<int> threads);
-// `take` is called before an exclusive GPU is opened, unless the caller already holds it.
-Platforms find_gpus(const Stack& stack, std::optional<int> ordinal = std::nullopt, const TakeDevice& take = {});
+struct Search {
+  std::optional<int> ordinal{};
+  std::optional<int> threads{};                               // of the CPU
+  TakeDevice take{};                                          // called before an exclusive GPU is opened
+  std::function<bool(const DeviceDescription&)> is_wanted{};  // else all are
+  bool tries_listed_stacks = true;                            // if the default one will not do
+};
+
+// These start workers to find out.
+Platforms find_platforms(const BackendKind& backend, const Stack& stack, const Search& search = {});
 // The same device with the worker and libraries that were kept of `record`, if they are there and still start.
 std::optional<Platform> with_kept_software(const Platform& present, const StackRecord& record);
 // Only the versions, and whether there is a driver for them.
-Platforms survey_cuda(const Stack& stack);
+Platforms survey_libraries(const BackendKind& backend, const Stack& stack);
 Platforms find_described_gpu(const Stack& stack, const std::string& name, const std::string& profile);
 
 }  // namespace trainsoak

@@ -57,7 +57,7 @@ void Recorder::add(const Burst& burst, const MemorySample& memory, const GpuRead
                           memory.device.whole_device.value_or(0);
     peak_nvml_ = std::max(peak_nvml_.value_or(0), *gpu.process_bytes + std::max<int64_t>(freed, 0));
   }
-  peak_cupti_ = std::max(peak_cupti_, memory.device.allocated_peak);
+  peak_counted_ = std::max(peak_counted_, memory.device.allocated_peak);
   if (!non_finite_) non_finite_ = burst.non_finite;
   check_replay(burst.checkpoints);
 
@@ -65,7 +65,7 @@ void Recorder::add(const Burst& burst, const MemorySample& memory, const GpuRead
               burst.control_ms, burst.mean_loss, burst.exchange_ms};
   kHeapGauge.set(point, memory.heap);
   kRssGauge.set(point, memory.rss);
-  kCuptiGauge.set(point, memory.device.allocated);
+  kCountedGauge.set(point, memory.device.allocated);
   kNvmlGauge.set(point, gpu.process_bytes);
   kWholeDeviceGauge.set(point, memory.device.whole_device);
   kFilesGauge.set(point, memory.files);
@@ -135,7 +135,8 @@ void Recorder::fill(Case& soaked) const {
   soaked.memory.peak_rss_bytes = last_memory_.peak_rss;
   soaked.memory.mapped_rss_bytes = peak_mapped_;
   soaked.memory.peak_device_bytes = peak_device_bytes();
-  if (peak_device_bytes()) soaked.memory.device_source = peak_device_bytes() == peak_nvml_ ? "nvml" : "cupti";
+  if (peak_device_bytes())
+    soaked.memory.device_source = peak_device_bytes() == peak_nvml_ ? "nvml" : backend_of(soaked).counter;
 }
 
 }  // namespace trainsoak

@@ -17,7 +17,7 @@ class Recorder {
   [[nodiscard]] int64_t steps() const { return steps_; }
   [[nodiscard]] int64_t bursts() const { return bursts_; }
   [[nodiscard]] double seconds() const { return seconds_; }
-  [[nodiscard]] std::optional<int64_t> peak_device_bytes() const { return peak_nvml_ ? peak_nvml_ : peak_cupti_; }
+  [[nodiscard]] std::optional<int64_t> peak_device_bytes() const { return peak_nvml_ ? peak_nvml_ : peak_counted_; }
   // Adds what the checks need beyond the case.
   void fill(Soaked& soaked) const;
   [[nodiscard]] const std::optional<NonFiniteReport>& non_finite() const { return non_finite_; }
@@ -69,7 +69,7 @@ class Recorder {
   MemorySample last_memory_;
   int64_t peak_mapped_ = 0;
   std::optional<int64_t> peak_nvml_;
-  std::optional<int64_t> peak_cupti_;
+  std::optional<int64_t> peak_counted_;
   std::optional<NonFiniteReport> non_finite_;
   std::vector<Checkpoint> first_cycle_;
   int64_t cycles_ = 0;

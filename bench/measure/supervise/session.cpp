@@ -22,7 +22,7 @@ Session::Session(const Job& job, const Platform& platform, const Limits& limits,
       limits_(limits),
       record_(record),
       process_(platform.launcher, {limits.watchdog_seconds, limits.timeout_seconds,
-                                   platform.is_gpu() ? std::nullopt : limits.memory_bytes}) {
+                                   platform.has_own_memory() ? std::nullopt : limits.memory_bytes}) {
   const Reply opened = ask(platform.open_request());
   note_phase("device opened", opened.memory.value());
   monitor_errors_ = opened.device.value().monitor_errors;
@@ -69,10 +69,10 @@ Session::Measured Session::burst(int steps, bool with_control) {
     note_phase("first step", with_model);
   }
   seconds_per_step_ = median(measured.burst.step_ms) / 1e3;
-  // On a GPU the limit is for the device, and the host's share is mostly NVIDIA's libraries.
+  // On a GPU the limit is for the device, and the host's share is mostly its driver and libraries.
   const DeviceMemory& device = measured.memory.device;
-  require_within_limit(platform_.is_gpu() ? "device memory" : "resident memory",
-                       platform_.is_gpu() ? device.allocated_peak : measured.memory.peak_rss);
+  require_within_limit(platform_.has_own_memory() ? "device memory" : "resident memory",
+                       platform_.has_own_memory() ? device.allocated_peak : measured.memory.peak_rss);
   return measured;
 }
 
@@ -91,12 +91,12 @@ double Session::time_turn(double seconds) {
 
 Case blank_case(const CaseSpec& spec, const Platform& platform) {
   const Job& job = spec.job;
-  Case blank{.id = spec.id(platform.backend),
+  Case blank{.id = spec.id(*platform.backend),
              .host = host_name(),
              .device = platform.device,
              .settings = {.workload = spec.name,
                           .content = spec.content,
-                          .backend = platform.backend,
+                          .backend = std::string(platform.backend->name),
                           .precision = job.precision,
                           .scenario = spec.purpose.value_or(name_of(job.scenario)),
                           .batch = job.batch,
@@ -108,11 +108,12 @@ Case blank_case(const CaseSpec& spec, const Platform& platform) {
              .seed = job.seed,
              .injected = spec.injected,
              .tolerances = spec.tolerances};
-  if (platform.is_gpu() && !spec.purpose)
+  if (platform.has_own_memory() && !spec.purpose)
     blank.settings.launch = job.replay_graph ? LaunchMode::graph : LaunchMode::direct;
-  if (blank.settings.launch == LaunchMode::direct) blank.hardware.host_processor = processor_name();
+  if (blank.settings.launch == LaunchMode::direct && platform.is_gpu())
+    blank.hardware.host_processor = processor_name();
   if (!platform.description.bus_id.empty()) blank.bus_id = platform.description.bus_id;
-  if (platform.is_gpu()) blank.settings.autotune = job.autotune;
+  if (platform.backend->autotunes) blank.settings.autotune = job.autotune;
   return blank;
 }
 

@@ -31,7 +31,7 @@ class CaseRun {
         limits_(limits),
         checkpoints_(take_checkpoint),
         case_(blank_case(spec, platform)) {
-    if (platform.is_gpu()) monitor_.emplace(platform.description);
+    if (platform.backend->has_nvml) monitor_.emplace(platform.description);
   }
 
   Case run(const AfterBurst& after_burst) {
@@ -164,9 +164,10 @@ class CaseRun {
     rlimit files{};
     getrlimit(RLIMIT_NOFILE, &files);
     int64_t host = available_memory();
-    int64_t device = platform_.description.memory_bytes - last_memory_.device.whole_device.value_or(0);
+    int64_t device = platform_.description.memory_bytes -
+                     last_memory_.device.whole_device.value_or(last_memory_.device.allocated.value_or(0));
     if (const auto limit = limits_.memory_bytes) {
-      if (!platform_.is_gpu()) host = std::min(host, *limit - last_memory_.rss);
+      if (!platform_.has_own_memory()) host = std::min(host, *limit - last_memory_.rss);
       device = std::min(device, *limit - last_memory_.device.allocated.value_or(0));
     }
     return {static_cast<double>(host), static_cast<double>(device),

@@ -40,7 +40,7 @@ constexpr int kPollMilliseconds = 100;
 }  // namespace
 
 WorkerProcess::WorkerProcess(const Launcher& launcher, const Limits& limits, Output output)
-    : limits_(limits), oom_kills_at_start_(oom_kills()) {
+    : limits_(limits), compiling_seconds_(launcher.compiling_seconds), oom_kills_at_start_(oom_kills()) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) < 0)
     throw std::system_error(errno, std::generic_category(), "socketpair");
@@ -92,7 +92,8 @@ void WorkerProcess::resume() const {
 Reply WorkerProcess::ask(const Request& request, double patience) {
   enforce_limits(false);
   send_line(socket_.get(), to_line(request));
-  const double seconds = patience * limits_.watchdog_seconds;
+  const double seconds = patience * limits_.watchdog_seconds + compiling_seconds_;
+  if (request.ask == Ask::burst) compiling_seconds_ = 0;
   const std::optional<std::string> line = read_line(seconds, true);
   if (!line && has_hung_up_) fail_as_dead({});
   if (!line) fail_as_hung(seconds);

@@ -25,6 +25,7 @@ struct MissingLibrary : WorkerFailure {
 struct Launcher {
   std::filesystem::path program{};
   std::map<std::string, std::string> environment{};  // on top of our own
+  double compiling_seconds = 0;                      // that it may take on top, until it has run a burst
 };
 
 // A child process that dies with this object, and with this program.
@@ -60,6 +61,7 @@ class WorkerProcess {
   FileDescriptor socket_;
   FileDescriptor captured_;
   pid_t id_ = 0;
+  double compiling_seconds_;
   bool has_replied_ = false;
   bool has_hung_up_ = false;
   double seconds_waited_ = 0;

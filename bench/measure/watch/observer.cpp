@@ -97,7 +97,7 @@ bool Observer::sample(double seconds) {
     if (gpu_bytes_.contains(id)) kNvmlGauge.set(own, gpu_bytes_[id]);
     if (probes_ != nullptr) {
       kHeapGauge.set(own, probes_->heap_bytes(id, member.status.stack_start));
-      kCuptiGauge.set(own, probes_->device_bytes(id));
+      kCountedGauge.set(own, probes_->device_bytes(id));
     }
     History& history = histories_.try_emplace(id, History{.first_seconds = seconds}).first->second;
     history.name = member.status.name;
@@ -174,7 +174,7 @@ void Observer::fill(Case& watched) const {
   watched.memory.peak_rss_bytes = peak_rss_;
   if (peak_mapped_ > 0) watched.memory.mapped_rss_bytes = peak_mapped_;
   if (python_version_) watched.stack.libraries["python"] = *python_version_;
-  if (!uses_cuda_ && !kCuptiGauge.is_in(total_.points()) && !kTensorsGauge.is_in(total_.points())) return;
+  if (!uses_cuda_ && !kCountedGauge.is_in(total_.points()) && !kTensorsGauge.is_in(total_.points())) return;
   watched.settings.backend = watched.device = "cuda";
   watched.hardware.model += " with " + gpus_.models();
   watched.stack.driver = gpus_.driver();
@@ -182,7 +182,7 @@ void Observer::fill(Case& watched) const {
   if (is_alone_on_gpu_ == true) watched.alone_on_gpu = true;
   if (is_gpu_simulated()) watched.hardware.simulated = true;
   for (const auto& [gauge, source] :
-       {std::pair{kNvmlGauge, "nvml"}, {kCuptiGauge, "cupti"}, {kWholeDeviceGauge, "whole_device"}}) {
+       {std::pair{kNvmlGauge, "nvml"}, {kCountedGauge, "cupti"}, {kWholeDeviceGauge, "whole_device"}}) {
     const std::optional<int64_t> peak = std::ranges::max(total_.points(), {}, gauge.high).*gauge.high;
     // With others on the GPU, its total is no figure to hold the next run to.
     if (!(peak > 0) || (gauge == kWholeDeviceGauge && is_alone_on_gpu_ != true)) continue;

@@ -7,6 +7,7 @@
 #include "bench/base/spawn.hpp"
 #include "bench/base/units.hpp"
 #include "bench/store/stacks/stack.hpp"
+#include "kernels/cuda/kind.hpp"
 #include "kernels/text.hpp"
 #include "layers/input.hpp"
 
@@ -43,7 +44,7 @@ std::vector<std::string> usual_places() {
 
 // Distributions' packages put cuDNN among the system's libraries, not in the toolkit.
 Stack with_system_cudnn(Stack stack) {
-  if (!stack.has_cuda() || stack.files.contains("libcudnn.so.9")) return stack;
+  if (!stack.holds(cuda::kKind) || stack.files.contains("libcudnn.so.9")) return stack;
   Stack wider = scan_stack(stack.location + ":/usr", stack.label);
   return wider.files.contains("libcudnn.so.9") ? wider : stack;
 }
@@ -66,9 +67,10 @@ void add_with_own_label(Stack stack, std::vector<Stack>& stacks) {
 std::vector<Stack> find_stacks() {
   std::vector<Stack> stacks(1);  // keeps the default one's label
   const auto add = [&](Stack stack) {
-    if (stack.has_onednn() || stack.has_cuda()) add_with_own_label(std::move(stack), stacks);
+    if (stack.holds_any()) add_with_own_label(std::move(stack), stacks);
   };
-  for (const fs::path& mark : matching(cache_folder(), "stacks/*/.complete")) add(scan_stack(mark.parent_path()));
+  for (const fs::path& mark : matching(cache_folder(), "stacks/*/.complete"))
+    add(scan_stack(mark.parent_path(), mark.parent_path().filename()));
   const std::vector<std::string> used = lines_of(used_stacks_file());
   for (const std::string& line : std::views::reverse(used)) {
     const size_t equals = line.find('=');
@@ -78,7 +80,10 @@ std::vector<Stack> find_stacks() {
   for (const std::string& place : usual_places()) {
     if (access(place.c_str(), R_OK | X_OK) != 0) continue;
     Stack stack = with_system_cudnn(scan_stack(place));
-    if (!std::ranges::contains(stacks, stack.files, &Stack::files)) add(std::move(stack));
+    const auto is_same = [&](const Stack& other) {
+      return other.files == stack.files && other.environment == stack.environment;
+    };
+    if (std::ranges::none_of(stacks, is_same)) add(std::move(stack));
   }
   return {stacks.begin() + 1, stacks.end()};
 }
@@ -104,10 +109,10 @@ Stack resolve_stack(const std::string& argument) {
     throw InputError("--stack: {:?} is neither a folder nor a name that `trainsoak stacks` lists", folder);
   }
   Stack stack = scan_stack(location, label);
-  if (!stack.has_onednn() && !stack.has_cuda())
+  if (!stack.holds_any())
     throw InputError(
-        "--stack: {:?} holds neither libdnnl.so.3 nor libcudart.so.12 or .13; name a conda or "
-        "Python environment, a toolkit or a lib folder",
+        "--stack: {:?} holds none of libdnnl.so.3, libcudart.so.12 or .13, libclblast.so.1 and an OpenCL driver's .icd "
+        "file; name a conda or Python environment, a toolkit or a lib folder",
         location);
   // So that a later run can find a baseline's libraries, whose path no result holds.
   const std::string line = stack.label + "=" + stack.location;
@@ -128,10 +133,13 @@ Stack install_stack(const std::vector<std::string>& wishes) {
     const size_t equals = wish.find('=');
     const std::string library = wish.substr(0, equals);
     const std::string version = equals == std::string::npos ? "" : wish.substr(equals + 1);
-    const bool is_known = library == "cuda" || library == "cudnn" || library == "onednn";
+    const bool is_known = std::ranges::contains(std::array{"cuda", "cudnn", "onednn", "clblast", "pocl"}, library);
     if (!is_known || version.empty() || version.find_first_not_of("0123456789.") != std::string::npos ||
         !versions.emplace(library, version).second) {
-      throw InputError("stacks add: {:?} is not one of cuda=12.9, cudnn=9.10 and onednn=3.11, each at most once", wish);
+      throw InputError(
+          "stacks add: {:?} is not one of cuda=12.9, cudnn=9.10, onednn=3.11, clblast=1.5 and pocl=7.1, each at most "
+          "once",
+          wish);
     }
   }
   if (versions.contains("cudnn") && !versions.contains("cuda"))
@@ -145,6 +153,8 @@ Stack install_stack(const std::vector<std::string>& wishes) {
   std::vector<std::string> words{
       "", "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"};
   if (versions.contains("onednn")) words.push_back("onednn=" + versions["onednn"] + ".*=omp*");
+  if (versions.contains("clblast")) words.push_back("clblast=" + versions["clblast"]);
+  if (versions.contains("pocl")) words.push_back("pocl-cpu=" + versions["pocl"]);
   if (versions.contains("cuda")) {
     words.insert(words.end(), {"cuda-version=" + versions["cuda"], "cuda-cudart", "libcublas", "cuda-nvrtc",
                                "cuda-cupti", "cudnn=" + versions.try_emplace("cudnn", "9").first->second});

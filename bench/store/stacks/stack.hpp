@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "bench/records/protocol.hpp"
+#include "kernels/backend_kind.hpp"
 
 namespace trainsoak {
 
@@ -13,11 +14,13 @@ struct Stack {
   std::string label = kDefaultStack;
   std::string location{};                                // folders, with colons between them
   std::map<std::string, std::filesystem::path> files{};  // by the names that the loader may ask for
+  std::map<std::string, std::string> environment{};      // which points a worker to its drivers
 
   [[nodiscard]] bool is_default() const { return location.empty(); }
-  [[nodiscard]] bool has_onednn() const { return files.contains("libdnnl.so.3"); }
-  [[nodiscard]] bool has_cuda(int major) const { return files.contains("libcudart.so." + std::to_string(major)); }
-  [[nodiscard]] bool has_cuda() const { return has_cuda(12) || has_cuda(13); }
+  [[nodiscard]] bool suits(const WorkerKind& worker) const;
+  // Whether it holds anything that this back end could be tested with.
+  [[nodiscard]] bool holds(const BackendKind& backend) const;
+  [[nodiscard]] bool holds_any() const;
 };
 
 bool is_under_test(const std::string& file_name);
@@ -58,7 +61,7 @@ void add_with_own_label(Stack stack, std::vector<Stack>& stacks);
 // From a value of --stack: [LABEL=]PATH, or a listed name. A path is remembered under its label.
 Stack resolve_stack(const std::string& argument);
 
-// From conda-forge. `wishes` are like cuda=12.9, cudnn=9.10 and onednn=3.11.
+// From conda-forge. `wishes` are like cuda=12.9, cudnn=9.10, onednn=3.11 and pocl=7.1.
 Stack install_stack(const std::vector<std::string>& wishes);
 
 // What a glob pattern, which may have braces, finds under a folder.

@@ -13,13 +13,13 @@ namespace {
 
 constexpr double kNamedSeconds = 5;
 
-std::vector<Group> groups_of(const Selection& selection, bool on_gpu) {
+std::vector<Group> groups_of(const Selection& selection, const BackendKind& backend) {
   std::vector<Group> groups;
   for (const std::string& name : selection.names) {
     const Group named{.workloads = {name}};
     groups.append_range(load_suite(name).value_or(Suite{.groups = {named}}).groups);
   }
-  std::erase_if(groups, [&](const Group& group) { return group.backend == (on_gpu ? "cpu" : "cuda"); });
+  std::erase_if(groups, [&](const Group& group) { return group.backend != nullptr && group.backend != &backend; });
   for (Group& group : groups) {
     if (selection.steps || selection.seconds)
       std::tie(group.steps, group.seconds) = std::pair(selection.steps, selection.seconds);
@@ -29,7 +29,7 @@ std::vector<Group> groups_of(const Selection& selection, bool on_gpu) {
     if (!selection.precisions.empty()) group.precisions = selection.precisions;
     if (!selection.scenarios.empty()) group.scenarios = selection.scenarios;
     if (!selection.launches.empty()) group.launches = selection.launches;
-    if (!on_gpu) group.launches = {LaunchMode::direct};
+    if (!backend.replays_graphs) group.launches = {LaunchMode::direct};
   }
   return groups;
 }
@@ -73,7 +73,7 @@ CaseSpec common_spec(const std::string& name, const Selection& selection, const 
 }
 
 // `places` says where each id lies among the specs.
-void add_once(const CaseSpec& spec, const std::string& backend, std::vector<CaseSpec>& specs,
+void add_once(const CaseSpec& spec, const BackendKind& backend, std::vector<CaseSpec>& specs,
               std::map<std::string, size_t>& places) {
   const auto [place, is_new] = places.try_emplace(spec.id(backend), specs.size());
   if (is_new) return specs.push_back(spec);
@@ -116,13 +116,13 @@ std::vector<std::string> suite_stacks(const Selection& selection) {
   return stacks;
 }
 
-std::vector<CaseSpec> select_cases(const Selection& selection, const std::string& backend) {
+std::vector<CaseSpec> select_cases(const Selection& selection, const BackendKind& backend) {
   std::vector<CaseSpec> specs;
   std::map<std::string, size_t> places;
-  for (const Group& group : groups_of(selection, backend == "cuda")) {
+  for (const Group& group : groups_of(selection, backend)) {
     for (const std::string& name : group.workloads) {
       CaseSpec spec = common_spec(name, selection, group);
-      spec.job.autotune &= backend == "cuda";
+      spec.job.autotune &= backend.autotunes;
       for (const Precision precision : group.precisions) {
         for (const Scenario scenario : group.scenarios) {
           for (const LaunchMode launch : group.launches) {

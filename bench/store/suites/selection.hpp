@@ -33,7 +33,7 @@ std::optional<std::string> whole_suite(const Selection& selection);
 std::vector<std::string> suite_stacks(const Selection& selection);
 
 // Checks every workload and data set, so that bad input stops a run before it starts.
-std::vector<CaseSpec> select_cases(const Selection& selection, const std::string& backend);
+std::vector<CaseSpec> select_cases(const Selection& selection, const BackendKind& backend);
 
 // "heap-leak=64B"
 Fault parse_fault(const std::string& text);

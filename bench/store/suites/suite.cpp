@@ -90,7 +90,10 @@ Group read_group(const JsonField& object, std::vector<std::string> keys, const f
       group.workloads.push_back(is_built_in ? name : (folder / name).string());
     }
   }
-  if (const auto device = object.find("device")) group.backend = device->one_of({"cpu", "cuda"}) == 0 ? "cpu" : "cuda";
+  if (const auto device = object.find("device"))
+    group.backend = backend_kinds()[device->one_of(
+        {std::from_range,
+         std::views::transform(backend_kinds(), [](const BackendKind* each) { return std::string(each->name); })})];
   read_choice(object, "precisions", group.precisions);
   read_choice(object, "scenarios", group.scenarios);
   read_choice(object, "launches", group.launches);

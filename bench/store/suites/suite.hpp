@@ -2,13 +2,14 @@
 
 #include "bench/records/protocol.hpp"
 #include "bench/store/suites/onnx.hpp"
+#include "kernels/backend_kind.hpp"
 
 namespace trainsoak {
 
 // Every combination of its lists is a case.
 struct Group {
   std::vector<std::string> workloads{};  // built-in names, and paths
-  std::optional<std::string> backend{};  // else any
+  const BackendKind* backend = nullptr;  // else any
   std::vector<Precision> precisions{Precision::fp32};
   std::vector<Scenario> scenarios{Scenario::steady};
   std::vector<LaunchMode> launches{LaunchMode::graph};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/cuda/threads.hpp"
+#include "kernels/gpu/threads.hpp"
 
 // What one block of GPU threads does, written as phases so that the host can run it too. A Block has:
 //   index, and `shared`: kSharedFloats of memory;
@@ -8,7 +8,7 @@
 //   each_warp(phase), which calls phase(number, warp). A warp has each(phase) for its lanes, and fold(value, join),
 //   which joins value(lane) of the lanes 16 apart, then 8 apart and so on; arrives_last(count, of), which is true for
 //   the last of so many blocks. That one sees what the others stored.
-namespace trainsoak::cuda {
+namespace trainsoak::gpu {
 
 template <class Use>
 TRAINSOAK_KERNEL void with_pack(DataType type, int width, Use use) {
@@ -175,4 +175,4 @@ TRAINSOAK_KERNEL void run_block(const Body& body, const StripLayout& layout, Blo
   });
 }
 
-}  // namespace trainsoak::cuda
+}  // namespace trainsoak::gpu

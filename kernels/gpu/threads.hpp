@@ -5,15 +5,17 @@
 
 // How a kernel's grid is dealt out to GPU threads. Neighbouring threads get neighbouring columns, so loads coalesce.
 // Nothing here depends on the GPU's model, so neither do the bits of a sum.
-namespace trainsoak::cuda {
+namespace trainsoak::gpu {
 
 constexpr int kBlockThreads = 256;
 constexpr int kWarpThreads = 32;
 // Two sums for each thread's widest pack.
 constexpr int kSharedFloats = kBlockThreads * 2 * 8;
 
-// Launches that may be unfinished on the side stream. Each keeps its operands' memory from other use.
-constexpr int kMostAside = 4;
+// Enough to dwarf the cost of a launch, without holding every gradient of a large model at once.
+constexpr int64_t kUpdateBatchBytes = 32 << 20;
+// As Target::workers.
+constexpr int64_t kWorkers = 256;
 
 // A kernel whose views all have one type says so, and then runs as code for that type.
 template <class Body>
@@ -112,4 +114,4 @@ template <class Body>
 using LayoutOf =
     std::conditional_t<Strip<Body>, StripLayout, std::conditional_t<FoldsRows<Body>, WarpLayout, CellLayout>>;
 
-}  // namespace trainsoak::cuda
+}  // namespace trainsoak::gpu

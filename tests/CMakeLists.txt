@@ -116,11 +116,15 @@ target_link_libraries(watched-program PRIVATE ${CMAKE_DL_LIBS})
 
 add_tests(command-tests PARALLEL Simulated/*:Sites.*:PythonSoak.*
   SOURCES tools/faults_test.cpp tools/gpu_failures_test.cpp tools/gpu_run_test.cpp tools/gpu_verdicts_test.cpp tools/nightly_test.cpp
-          tools/compare_test.cpp tools/onnx_test.cpp tools/run_test.cpp tools/sites_test.cpp tools/slurm_test.cpp tools/stacks_test.cpp tools/watch_test.cpp)
+          tools/compare_test.cpp tools/onnx_test.cpp tools/opencl_test.cpp tools/run_test.cpp tools/sites_test.cpp tools/slurm_test.cpp tools/stacks_test.cpp tools/watch_test.cpp)
 target_compile_definitions(command-tests PRIVATE TRAINSOAK_SOURCE="${PROJECT_SOURCE_DIR}"
                            TRAINSOAK_BUILD="${PROJECT_BINARY_DIR}" TRAINSOAK_ONEDNN="$<TARGET_FILE:DNNL::dnnl>"
-                           TRAINSOAK_CUDA12="${CUDA12_ROOT}" TRAINSOAK_CUDA13="${CUDA13_ROOT}")
+                           TRAINSOAK_CUDA12="${CUDA12_ROOT}" TRAINSOAK_CUDA13="${CUDA13_ROOT}"
+                           TRAINSOAK_POCL="${TRAINSOAK_POCL}" TRAINSOAK_OPENCL_ROOT="${TRAINSOAK_OPENCL_ROOT}")
 add_dependencies(command-tests programs faulty-onednn own-allocator watched-program)
 if(TRAINSOAK_CUDA_MAJORS)
   add_dependencies(command-tests simulated-gpu)
+endif()
+if(TRAINSOAK_POCL)
+  add_dependencies(command-tests faulty-opencl)
 endif()

@@ -34,7 +34,7 @@ class PlanningTarget final : public PlannedTarget<HostTarget> {
   Call prepare(const Kernel& /*kernel*/) override { cannot_run(); }
 
  private:
-  static void cannot_run() { throw Unsupported("a described GPU runs nothing"); }
+  [[noreturn]] static void cannot_run() { throw Unsupported("a described GPU runs nothing"); }
 
   Engines engines_;
   int major_;

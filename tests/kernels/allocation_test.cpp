@@ -1,5 +1,6 @@
 // Growth in a long run means something only if our own steps allocate nothing.
 #include <dlfcn.h>
+#include <execinfo.h>
 
 #include <algorithm>
 #include <atomic>
@@ -14,18 +15,33 @@ namespace {
 std::atomic<bool> is_counting;
 std::atomic<int> allocations;
 
-// A vendor's library may allocate in each call; the leak checks judge that.
-bool is_vendors(const void* caller) {
-  Dl_info place{};
-  const std::string_view file = dladdr(caller, &place) != 0 ? place.dli_fname : "";
-  return std::ranges::any_of(std::array{"libdnnl", "libcu", "libclblast", "libpocl"},
-                             [&](const char* name) { return file.contains(name); });
+std::string_view file_of(void* code) {
+  thread_local std::map<void*, std::string_view> known;
+  const auto [entry, is_new] = known.try_emplace(code);
+  if (Dl_info place{}; is_new && dladdr(code, &place) != 0) entry->second = place.dli_fname;
+  return entry->second;
+}
+
+// A vendor's library may allocate in each call, also through the standard one; the leak checks judge that.
+bool is_ours(void* caller) {
+  thread_local bool is_asking = false;
+  if (std::exchange(is_asking, true)) return false;
+  const auto is_standard = [](void* code) { return file_of(code).contains("libstdc++"); };
+  if (is_standard(caller)) {
+    std::array<void*, 10> frames{};
+    backtrace(frames.data(), frames.size() - 1);
+    caller = *std::ranges::find_if_not(std::ranges::find(frames, caller), frames.end(), is_standard);
+  }
+  const bool is_vendors = std::ranges::any_of(std::array{"libdnnl", "libcu", "libclblast", "libpocl"},
+                                              [&](const char* name) { return file_of(caller).contains(name); });
+  is_asking = false;
+  return !is_vendors;
 }
 
 }  // namespace
 
 void* operator new(size_t bytes) {
-  if (is_counting && !is_vendors(__builtin_return_address(0))) ++allocations;
+  if (is_counting && is_ours(__builtin_return_address(0))) ++allocations;
   return std::malloc(bytes);
 }
 void operator delete(void* block) noexcept { std::free(block); }

@@ -23,7 +23,7 @@ class Command : public ::testing::Test {
   // Gives the exit status, and keeps all that was printed. No real GPU is visible.
   int shell(const std::string& script) {
     scratch_.write("script", std::format("export PATH={}/bin:$PATH TRAINSOAK_LOCKS=$PWD TRAINSOAK_CACHE=$PWD/cache "
-                                         "TMPDIR=$PWD CUDA_VISIBLE_DEVICES=\n{}",
+                                         "TMPDIR=$PWD CUDA_VISIBLE_DEVICES= OCL_ICD_VENDORS=/no-drivers\n{}",
                                          TRAINSOAK_BUILD, script));
     // NOLINTNEXTLINE(bugprone-command-processor): these tests are shell scripts
     const int status = std::system(std::format("cd {} && bash script >printed 2>&1", scratch_.path().string()).c_str());

@@ -169,6 +169,8 @@ void open_devices(Platform platform, const Survey& survey, const Search& search,
       const std::string reason = std::format("{} ({}) {}", platform.device, device.model, *device.unfit);
       if (!std::ranges::contains(result.unfit, reason)) result.unfit.push_back(reason);
       result.absence.reason = join(result.unfit, "; ");
+      // Or some other stack's driver for the CPU would stand in for the GPU.
+      if (!device.threads) result.absence.kind = AbsenceKind::no_gpu;
       continue;
     }
     const FileDescriptor lock = device.is_exclusive && search.take ? search.take(platform) : FileDescriptor();

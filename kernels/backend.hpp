@@ -59,8 +59,9 @@ struct DeviceMemory {
   std::optional<int64_t> whole_device{};  // by every process
 };
 
-// Told of each allocation on the device, on the thread that made it; 0 bytes is a release.
-using AllocationObserver = void (*)(uint64_t key, int64_t bytes);
+// Told of each allocation on the device, on the thread that made it; 0 bytes is a release. `caller` is the
+// return address of the call that made it, if that is known.
+using AllocationObserver = void (*)(uint64_t key, int64_t bytes, const void* caller);
 
 class Target;
 

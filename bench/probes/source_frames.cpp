@@ -141,8 +141,9 @@ std::vector<SourceFrame> Symbolizer::frames_of(const NativeCall& call) {
 }
 
 bool is_plumbing(const std::string& module) {
-  constexpr std::array kPrefixes{"libc.so",  "libc-2",  "libpthread", "libstdc++", "libgcc_s", "ld-",
-                                 "linux-vd", "libgomp", "libcuda.so", "libcudart", "libcupti", "libtrainsoak"};
+  constexpr std::array kPrefixes{"libc.so",  "libc-2",       "libpthread", "libstdc++",  "libgcc_s",
+                                 "ld-",      "linux-vd",     "libgomp",    "libcuda.so", "libcudart",
+                                 "libcupti", "libtrainsoak", "libOpenCL"};
   return std::ranges::any_of(kPrefixes, [&](const char* prefix) { return module.starts_with(prefix); });
 }
 

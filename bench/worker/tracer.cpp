@@ -9,6 +9,10 @@
 
 #include "bench/worker/interpose.hpp"
 
+// The linker's marks around the worker's own code.
+extern const char kCodeStart asm("__executable_start");
+extern const char kCodeEnd asm("etext");
+
 namespace trainsoak {
 namespace {
 
@@ -30,12 +34,14 @@ Holdings& ledger() {
 
 thread_local bool is_inside = false;  // the ledger allocates too
 
-// A device allocation is reported from inside CUPTI's callback, so its callers start at the first frame of CUDA's.
+// With no `caller`, it is reported from inside CUPTI's callback, and its callers start at the first frame of CUDA's.
 std::vector<void*> frames_from(const void* caller) {
   std::array<void*, 40> all{};
   const auto frames = std::span(all).first(backtrace(all.data(), all.size()));
-  const auto first = caller != nullptr ? std::ranges::find(frames, caller) : frames.begin();
-  return {first, frames.end()};
+  const auto is_first = [&](const void* frame) {
+    return caller != nullptr ? frame == caller : frame < &kCodeStart || frame >= &kCodeEnd;
+  };
+  return {std::ranges::find_if(frames, is_first), frames.end()};
 }
 
 void note(Held kind, uint64_t key, int64_t amount, const void* caller) {
@@ -49,14 +55,8 @@ void note(Held kind, uint64_t key, int64_t amount, const void* caller) {
   is_inside = false;
 }
 
-void note_device(uint64_t key, int64_t bytes) {
-  if (is_observed()) note(Held::device, key, bytes, nullptr);
-}
-
-CallSite identify_holder(Held kind, std::span<void* const> frames) {
-  const std::string own = kind == Held::device && !frames.empty() ? identify(frames.first(1)).library : "";
-  while (!own.empty() && !frames.empty() && identify(frames.first(1)).library == own) frames = frames.subspan(1);
-  return identify(frames);
+void note_device(uint64_t key, int64_t bytes, const void* caller) {
+  if (is_observed()) note(Held::device, key, bytes, caller);
 }
 
 }  // namespace
@@ -81,7 +81,7 @@ std::vector<Site> name_sites() {
   std::map<std::tuple<Held, std::string, std::string>, int64_t> by_site;
   std::map<Held, Site> largest;
   for (const auto& [stack, amount] : by_stack) {
-    const auto [library, function] = identify_holder(stack.first, stack.second);
+    const auto [library, function] = identify(stack.second);
     const int64_t total = by_site[{stack.first, library, function}] += amount;
     Site& site = largest[stack.first];
     if (total > site.amount) site = {static_cast<Resource>(stack.first), total, library, function};

@@ -34,15 +34,20 @@ void report_last_place(int signal) {
   std::ignore = std::raise(signal);
 }
 
-void prepare_process() {
+// Before each request, since a driver's compiler may have put its own handlers in place.
+void take_signals() {
   // The parent decides when a worker ends, also when a signal goes to the whole job.
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::ignore = std::signal(signal, SIG_IGN);
-  std::array<void*, 1> frame{};
-  backtrace(frame.data(), 1);  // loads the unwinder now
   struct sigaction action{};
   action.sa_handler = report_last_place;
   action.sa_flags = SA_RESETHAND;
   for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) sigaction(signal, &action, nullptr);
+}
+
+void prepare_process() {
+  std::array<void*, 1> frame{};
+  backtrace(frame.data(), 1);  // loads the unwinder now
+  take_signals();
   // A fixed threshold, or the peak would depend on the order of earlier frees.
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
   mallopt(M_TRIM_THRESHOLD, 1 << 20);
@@ -53,6 +58,7 @@ class Server {
   explicit Server(const WorkerEntry& entry) : entry_(entry) {}
 
   Reply answer(const Request& request) {
+    take_signals();
     Reply reply = dispatch(request);
     if (backend_) backend_->check_releases();
     return reply;

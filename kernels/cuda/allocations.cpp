@@ -102,7 +102,7 @@ void AllocationCounter::account(uint64_t key, size_t bytes) {
   if (bytes > 0) bytes_ += live_[key] = static_cast<int64_t>(bytes);
   peak_bytes_ = std::max(peak_bytes_, bytes_);
   if (mirror_ != nullptr) *mirror_ = bytes_;
-  if (observer_ != nullptr) observer_(key, static_cast<int64_t>(bytes));
+  if (observer_ != nullptr) observer_(key, static_cast<int64_t>(bytes), nullptr);
 }
 
 DeviceMemory AllocationCounter::read() {

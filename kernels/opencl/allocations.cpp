@@ -3,54 +3,103 @@
 #include <CL/cl.h>
 #include <dlfcn.h>
 
-#include <atomic>
 #include <bit>
+#include <memory_resource>
+#include <mutex>
+#include <unordered_map>
 
 namespace trainsoak::opencl {
 namespace {
 
-std::atomic<int64_t> held_bytes;
-std::atomic<int64_t> peak_bytes;
-std::atomic<AllocationObserver> buffer_observer;
+// By their references, since a destructor callback makes Intel's driver wait for the device at each release.
+class Buffers {
+ public:
+  cl_mem add(cl_mem buffer, size_t size, const void* caller) {
+    if (buffer == nullptr) return buffer;
+    const std::scoped_lock lock(mutex_);
+    const auto bytes = static_cast<int64_t>(size);
+    live_[buffer] = {bytes, 1};
+    peak_bytes_ = std::max(peak_bytes_, bytes_ += bytes);
+    if (observer_ != nullptr) observer_(std::bit_cast<uint64_t>(buffer), bytes, caller);
+    return buffer;
+  }
 
-void tell(cl_mem buffer, int64_t bytes) {
-  if (const AllocationObserver observer = buffer_observer) observer(std::bit_cast<uint64_t>(buffer), bytes);
+  void refer(cl_mem buffer, int change) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = live_.find(buffer);
+    if (found == live_.end()) return;  // a sub-buffer, or an image
+    found->second.references += change;
+    if (found->second.references > 0) return;
+    bytes_ -= found->second.bytes;
+    live_.erase(found);
+    if (observer_ != nullptr) observer_(std::bit_cast<uint64_t>(buffer), 0, nullptr);
+  }
+
+  DeviceMemory read() {
+    const std::scoped_lock lock(mutex_);
+    return {bytes_, peak_bytes_};
+  }
+
+  void observe(AllocationObserver observer) {
+    const std::scoped_lock lock(mutex_);
+    observer_ = observer;
+  }
+
+ private:
+  struct Live {
+    int64_t bytes;
+    int references;
+  };
+
+  std::mutex mutex_;
+  std::pmr::unsynchronized_pool_resource nodes_;  // CLBlast makes buffers within a step, in which we allocate nothing
+  std::pmr::unordered_map<cl_mem, Live> live_{&nodes_};
+  int64_t bytes_ = 0;
+  int64_t peak_bytes_ = 0;
+  AllocationObserver observer_ = nullptr;
+};
+
+// Never destroyed: a library may release its buffers while the process exits.
+Buffers& buffers() {
+  static auto* const instance = new Buffers;
+  return *instance;
 }
 
-// The driver calls this once the last reference is gone, and the last command that uses the buffer has ended.
-void CL_CALLBACK forget(cl_mem buffer, void* size) {
-  held_bytes -= std::bit_cast<int64_t>(size);
-  tell(buffer, 0);
-}
-
-cl_mem counted(cl_mem buffer, size_t size) {
-  if (buffer == nullptr) return buffer;
-  // One whose release could not be heard of stays counted, and so is not passed over in silence.
-  clSetMemObjectDestructorCallback(buffer, forget, std::bit_cast<void*>(size));
-  const int64_t now = held_bytes += static_cast<int64_t>(size);
-  for (int64_t peak = peak_bytes; peak < now && !peak_bytes.compare_exchange_weak(peak, now);) continue;
-  tell(buffer, static_cast<int64_t>(size));
-  return buffer;
+template <auto Function>
+auto loaders(const char* name) {
+  static const auto next = reinterpret_cast<decltype(Function)>(dlsym(RTLD_NEXT, name));
+  return next;
 }
 
 }  // namespace
 
-DeviceMemory held_buffers() { return {held_bytes, peak_bytes}; }
+DeviceMemory held_buffers() { return buffers().read(); }
 
-void observe_buffers(AllocationObserver observer) { buffer_observer = observer; }
-
-}  // namespace trainsoak::opencl
+void observe_buffers(AllocationObserver observer) { buffers().observe(observer); }
 
 // NOLINTBEGIN(readability-identifier-naming): Khronos's names
-cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void* host_ptr, cl_int* errcode_ret) {
-  static const auto next = reinterpret_cast<decltype(&clCreateBuffer)>(dlsym(RTLD_NEXT, "clCreateBuffer"));
-  return trainsoak::opencl::counted(next(context, flags, size, host_ptr, errcode_ret), size);
+extern "C" cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void* host_ptr,
+                                 cl_int* errcode_ret) {
+  return buffers().add(loaders<::clCreateBuffer>(__func__)(context, flags, size, host_ptr, errcode_ret), size,
+                       __builtin_return_address(0));
 }
 
-cl_mem clCreateBufferWithProperties(cl_context context, const cl_mem_properties* properties, cl_mem_flags flags,
-                                    size_t size, void* host_ptr, cl_int* errcode_ret) {
-  static const auto next =
-      reinterpret_cast<decltype(&clCreateBufferWithProperties)>(dlsym(RTLD_NEXT, "clCreateBufferWithProperties"));
-  return trainsoak::opencl::counted(next(context, properties, flags, size, host_ptr, errcode_ret), size);
+extern "C" cl_mem clCreateBufferWithProperties(cl_context context, const cl_mem_properties* properties,
+                                               cl_mem_flags flags, size_t size, void* host_ptr, cl_int* errcode_ret) {
+  return buffers().add(
+      loaders<::clCreateBufferWithProperties>(__func__)(context, properties, flags, size, host_ptr, errcode_ret), size,
+      __builtin_return_address(0));
+}
+
+extern "C" cl_int clRetainMemObject(cl_mem memobj) {
+  buffers().refer(memobj, 1);
+  return loaders<::clRetainMemObject>(__func__)(memobj);
+}
+
+extern "C" cl_int clReleaseMemObject(cl_mem memobj) {
+  buffers().refer(memobj, -1);
+  return loaders<::clReleaseMemObject>(__func__)(memobj);
 }
 // NOLINTEND(readability-identifier-naming)
+
+}  // namespace trainsoak::opencl

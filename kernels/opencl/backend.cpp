@@ -51,7 +51,7 @@ std::vector<std::string> wants_of(cl_device_id device) {
   const std::string version = device_info<std::string>(device, CL_DEVICE_VERSION).substr(0, 10);
   if (version < "OpenCL 2.1") return {std::format("OpenCL 2.1 (it has {})", version)};
   std::vector<std::string> wants;
-  if (!device_info<std::string>(device, CL_DEVICE_IL_VERSION).contains("SPIR-V_1.2")) wants.emplace_back("SPIR-V 1.2");
+  if (!device_info<std::string>(device, CL_DEVICE_IL_VERSION).contains("SPIR-V_1.")) wants.emplace_back("SPIR-V");
   if ((device_info<cl_device_svm_capabilities>(device, CL_DEVICE_SVM_CAPABILITIES) &
        CL_DEVICE_SVM_COARSE_GRAIN_BUFFER) == 0)
     wants.emplace_back("shared virtual memory");
@@ -81,7 +81,9 @@ DeviceDescription identify(cl_device_id device) {
     found.bus_id =
         std::format("{:04X}:{:02X}:{:02X}.{:X}", place.pci_domain, place.pci_bus, place.pci_device, place.pci_function);
   }
-  found.uuid = found.model + found.bus_id;
+  found.uuid = has_extension(device, "cl_khr_device_uuid")
+                   ? hexadecimal(device_info<std::array<uint8_t, CL_UUID_SIZE_KHR>>(device, CL_DEVICE_UUID_KHR))
+                   : found.model + found.bus_id;
   if (const std::vector<std::string> wants = wants_of(device); !wants.empty())
     found.unfit = std::format("cannot take our kernels: {} {} lacks {}", maker, *found.driver, join(wants, " and "));
   return found;
@@ -96,6 +98,11 @@ class DeviceBackend final : public Backend {
         std::bit_cast<cl_context_properties>(device_info<cl_platform_id>(device, CL_DEVICE_PLATFORM))};
     context_ = create<Context>("clCreateContext", clCreateContext, properties.data(), 1, &device, nullptr, nullptr);
     build_module();
+    for (const Precision precision : kKind.precisions) {
+      if (!lacks(precision) && avoid_register_tiling(device, precision))
+        description_.math["clblast_" + name_of(precision)] =
+            "direct kernel only, since the tuned one (GEMMK=1) gives wrong products";
+    }
   }
 
   // OpenCL does not say what others hold. A plan must also fit in one allocation.

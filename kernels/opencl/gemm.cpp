@@ -1,5 +1,6 @@
 #include "kernels/opencl/gemm.hpp"
 
+#include <clblast.h>
 #include <clblast_c.h>
 #include <dlfcn.h>
 
@@ -56,6 +57,17 @@ Call bind(const Gemm& gemm, cl_command_queue queue, std::array<cl_mem, 4> buffer
               : enqueue(gemm, queue, buffers, kHalfOne, CLBlastHgemmWithTempBuffer, CLBlastHgemmStridedBatched),
           routine);
   };
+}
+
+bool avoid_register_tiling(cl_device_id device, Precision precision) {
+  const auto type = precision == Precision::fp16 ? clblast::Precision::kHalf : clblast::Precision::kSingle;
+  std::unordered_map<std::string, size_t> tuning;
+  check(std::to_underlying(clblast::RetrieveParameters(device, "Xgemm", type, tuning)), "clblast::RetrieveParameters");
+  if (tuning["GEMMK"] == 0) return false;
+  check(std::to_underlying(
+            clblast::OverrideParameters(device, "GemmRoutine", type, {{"XGEMM_MIN_INDIRECT_SIZE", 1 << 20}})),
+        "clblast::OverrideParameters");
+  return true;
 }
 
 std::string clblast_version() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/backend.hpp"
 #include "kernels/lowering/target.hpp"
 #include "kernels/opencl/runtime.hpp"
 
@@ -33,6 +34,10 @@ struct Gemm {
 int64_t workspace_bytes(const Gemm& gemm, cl_command_queue queue);
 // `buffers` are A, B, C and the workspace, which may be null.
 Call bind(const Gemm& gemm, cl_command_queue queue, std::array<cl_mem, 4> buffers);
+
+// Where CLBlast's tuning chooses its kernel with 2D register tiling, keeps it to its direct one and gives true. Up to
+// 1.7.0 the batched routine pads the depth too little for that kernel, and before 1.6.3 unequal tiles come out wrong.
+bool avoid_register_tiling(cl_device_id device, Precision precision);
 
 // CLBlast has no call that gives it, so this is what its file's name says.
 std::string clblast_version();

@@ -74,9 +74,11 @@ class DeviceTarget final : public Target, Device {
 
   void attach_thread() override {}
 
+  // A real command, since Intel's driver times a marker when it is queued, not when the work before it has ended.
   void mark(int slot) override {
     cl_event event = nullptr;
-    check(clEnqueueMarkerWithWaitList(queue(), 0, nullptr, &event), "clEnqueueMarkerWithWaitList");
+    check(clEnqueueFillBuffer(queue(), mark_cell_.get(), &slot, sizeof slot, 0, sizeof slot, 0, nullptr, &event),
+          "clEnqueueFillBuffer");
     marks_.at(slot).reset(event);
     check(clFlush(queue()), "clFlush");  // a driver may hold commands back until then
   }
@@ -171,6 +173,8 @@ class DeviceTarget final : public Target, Device {
   Memory whole_;
   std::vector<Memory> buffers_;
   std::vector<Entry> entries_;
+  Memory mark_cell_ =
+      create<Memory>("clCreateBuffer", clCreateBuffer, opened_.context, CL_MEM_READ_WRITE, sizeof(int), nullptr);
   std::array<Event, kLongestBurst + 1> marks_;
 };
 

@@ -2,6 +2,7 @@
 //   FAULT_LEAK=BYTES   a buffer is leaked with each single fp32 product
 //   FAULT_ENQUEUE=N    the Nth kernel is refused
 //   FAULT_SLOW=MS      each such product takes this much longer, in a CLBlast with /bad/ in its path
+//   FAULT_TILING=1     CLBlast is tuned as for some of Intel's GPUs
 //   FAULT_GPU=1        the device calls itself a GPU
 //   FAULT_NO_SPIRV=1   it takes no SPIR-V
 //   FAULT_HALF=1       it has cl_khr_fp16. The host does CLBlast's fp16 products in any case, with sums in fp16 as
@@ -9,6 +10,7 @@
 #include <clblast_c.h>
 #include <dlfcn.h>
 
+#include <array>
 #include <chrono>
 #include <cstring>
 #include <filesystem>
@@ -58,6 +60,34 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t pa
   if (param_name == CL_DEVICE_EXTENSIONS && setting("FAULT_HALF") != 0) return answer("cl_khr_fp16");
   return next<clGetDeviceInfo>("clGetDeviceInfo")(device, param_name, param_value_size, param_value,
                                                   param_value_size_ret);
+}
+
+cl_context clCreateContext(const cl_context_properties* properties, cl_uint num_devices, const cl_device_id* devices,
+                           void (*pfn_notify)(const char*, const void*, size_t, void*), void* user_data,
+                           cl_int* errcode_ret) {
+  if (setting("FAULT_TILING") != 0) {
+    std::array names{"GEMMK",
+                     "KREG",
+                     "KWG",
+                     "KWI",
+                     "MDIMA",
+                     "MDIMC",
+                     "MWG",
+                     "NDIMB",
+                     "NDIMC",
+                     "NWG",
+                     "SA",
+                     "SB",
+                     "STRM",
+                     "STRN",
+                     "VWM",
+                     "VWN",
+                     "XGEMM_MIN_INDIRECT_SIZE"};
+    const std::array<size_t, names.size()> values{1, 4, 1, 1, 4, 4, 32, 8, 8, 64, 0, 0, 0, 0, 2, 2, 8};
+    for (const char* kernel : {"Xgemm", "GemmRoutine"})
+      CLBlastOverrideParameters(*devices, kernel, CLBlastPrecisionSingle, names.size(), names.data(), values.data());
+  }
+  return next<clCreateContext>("clCreateContext")(properties, num_devices, devices, pfn_notify, user_data, errcode_ret);
 }
 
 cl_int clEnqueueNDRangeKernel(cl_command_queue command_queue, cl_kernel kernel, cl_uint work_dim,

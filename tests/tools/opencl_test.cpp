@@ -53,6 +53,12 @@ TEST_F(OpenCl, ProductsMatchTheReference) {
   EXPECT_EQ(std::ranges::count(result_.cases, Verdict::pass, &Case::verdict), 204);
 }
 
+TEST_F(OpenCl, ClblastsFaultyKernelIsAvoidedByName) {
+  EXPECT_EQ(judge("verify --device opencl --shape n=3,c=18,k=22,h=7,w=7,filter=3,groups=2", on_pocl("FAULT_TILING=1")),
+            0);
+  EXPECT_TRUE(result_.cases.at(0).math.contains("clblast_fp32"));
+}
+
 TEST_F(OpenCl, ABufferThatIsNeverReleasedFailsWithItsRateAndLibrary) {
   EXPECT_EQ(judge(kRun, on_pocl("FAULT_LEAK=1000")), 1);
   EXPECT_EQ(check("leak.device").verdict, Verdict::fail);
@@ -70,6 +76,12 @@ TEST_F(OpenCl, AFailedEnqueueIsAResultWithTheCallsName) {
   }
   EXPECT_TRUE(has(reasons, "clEnqueueNDRangeKernel of "));
   EXPECT_TRUE(has(reasons, "CLBlastSgemmWithTempBuffer failed with status -5 (CL_OUT_OF_RESOURCES)"));
+}
+
+// PoCL's compiler takes over the signals.
+TEST_F(OpenCl, ACrashIsStillReportedWithItsPlace) {
+  EXPECT_EQ(judge(std::string(kRun) + " --inject crash", on_pocl()), 1);
+  EXPECT_TRUE(has(result_.cases.at(0).reason.value_or(""), "Faults::strike"));
 }
 
 TEST_F(OpenCl, UnaskedItTakesGpusAloneAndMissesOneThatTheBaselineHad) {

@@ -156,7 +156,7 @@ void add_stacks(Invocation& call) {
   stacks.gives(list_stacks);
   auto& libraries = call.make<Texts>();
   Command(call, "add", "Install a stack from conda-forge", stacks.app())
-      .arguments("LIBRARIES", "cuda=12.9 cudnn=9.10, or onednn=3.11", libraries, 1)
+      .arguments("LIBRARIES", "cuda=12.9 cudnn=9.10, onednn=3.11, clblast=1.5 or pocl=7.1", libraries, 1)
       .gives([&] { return add_stack(libraries); });
 }
 

@@ -21,13 +21,14 @@ endblock()
 # Makes one SPIR-V module of C++ and the OpenCL C that calls it. Clang reads the host compiler's headers, so that both
 # lay out a kernel's arguments alike.
 function(compile_spirv source entries module)
-  set(flags --target=spirv64v1.2 -O2 -I${PROJECT_SOURCE_DIR} -Wall -Wextra $<$<BOOL:${TRAINSOAK_WERROR}>:-Werror>)
+  set(flags --target=spirv64v1.0 -O2 -I${PROJECT_SOURCE_DIR} -Wall -Wextra $<$<BOOL:${TRAINSOAK_WERROR}>:-Werror>)
   list(TRANSFORM CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES PREPEND -isystem OUTPUT_VARIABLE includes)
   list(FILTER includes EXCLUDE REGEX "/gcc/[^/]+/[^/]+/include(-fixed)?$")
   add_custom_command(
     OUTPUT ${module}
+    # All is inlined, since a parameter that is a reference gets a hint that SPIR-V 1.0 lacks.
     COMMAND opencl::clang ${flags} -std=c++23 -Xclang -fsycl-is-device -Xclang -aux-triple -Xclang x86_64-unknown-linux-gnu
-            -fno-exceptions -fno-math-errno ${includes} -isystem ${Boost_INCLUDE_DIR}
+            -fno-exceptions -fno-math-errno -mllvm -inline-threshold=100000 ${includes} -isystem ${Boost_INCLUDE_DIR}
             -MD -MF ${module}.d -MT ${module} -emit-llvm -c ${source} -o ${module}.bc
     # That pass would bring in OpIAddCarry, which PoCL lacks.
     COMMAND opencl::clang ${flags} -cl-std=CL2.0 -mllvm -disable-cgp -Xclang -mlink-builtin-bitcode -Xclang ${module}.bc -c ${entries} -o ${module}

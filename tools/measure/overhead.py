@@ -18,14 +18,13 @@ from collections.abc import Iterator
 from harness import TRAINSOAK
 
 STEPPER = str(pathlib.Path(__file__).with_name("stepper.py"))
-TURN_SECONDS = 0.15
-SETTLE_SECONDS = 0.025  # threads that are woken together first fight over one core
-TURNS = 30
+TURN_SECONDS = 0.25
+TURNS = 24
 WARM_STEPS = 20
 
 
 class Runner:
-    """A stepper, which sleeps between its turns together with whatever watches it."""
+    """A stepper. Whatever watches it shares its one core, and sleeps with it between its turns."""
 
     def __init__(self, process: subprocess.Popen[bytes], counter: int) -> None:
         self.process, self.counter = process, counter
@@ -36,10 +35,9 @@ class Runner:
         return int.from_bytes(os.pread(self.counter, 8, 0), sys.byteorder)
 
     def turn(self) -> tuple[float, int]:
-        """The seconds that were timed, and the steps that ended in them."""
-        os.killpg(self.process.pid, signal.SIGCONT)
-        time.sleep(SETTLE_SECONDS)
+        """The seconds that it was awake, and the steps that ended in them."""
         before, start = self.steps(), time.monotonic()
+        os.killpg(self.process.pid, signal.SIGCONT)
         time.sleep(TURN_SECONDS)
         os.killpg(self.process.pid, signal.SIGSTOP)
         return time.monotonic() - start, self.steps() - before
@@ -49,7 +47,7 @@ class Runner:
 def started(command: list[str]) -> Iterator[Runner]:
     with tempfile.NamedTemporaryFile() as counter:
         counter.truncate(8)
-        words = [*command, "--counter", counter.name]
+        words = ["taskset", "-c", str(max(os.sched_getaffinity(0))), *command, "--counter", counter.name]
         with subprocess.Popen(words, stdout=subprocess.DEVNULL, process_group=0) as process:
             try:
                 yield Runner(process, counter.fileno())
@@ -99,7 +97,7 @@ def measure(python: str, width: int, rounds: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--torch", required=True, help="a python that has PyTorch and memray")
-    parser.add_argument("--widths", type=int, nargs="+", default=[128, 1280], help="these give about 1 and 20 ms")
+    parser.add_argument("--widths", type=int, nargs="+", default=[96, 900], help="these give about 1 and 20 ms")
     parser.add_argument("--rounds", type=int, default=16)
     args = parser.parse_args()
     for each in args.widths:

@@ -24,7 +24,10 @@ constexpr double kShortestInterval = 0.06;
 constexpr double kEarlyInterval = 0.03;  // a short program needs its samples closer together
 constexpr double kEarlySeconds = 3;
 constexpr double kLongestInterval = 2;
-constexpr double kRestFactor = 200;  // so that sampling takes at most half a percent of one core
+// Sampling takes at most half a percent of one core, and less as the samples grow many: an eighth from 40 s on.
+constexpr double kRestFactor = 200;
+constexpr double kSecondsPerRestFactor = 10;
+constexpr double kMostRestFactors = 4;
 constexpr double kGraceSeconds = 10;
 constexpr double kShortestStepping = 2;  // seconds, in which a leak can be judged
 
@@ -116,7 +119,8 @@ class Watch {
   // At uneven intervals, or a program that repeats itself could seem to drift.
   void rest() {
     const double shortest = seconds() < kEarlySeconds ? kEarlyInterval : kShortestInterval;
-    const double interval = std::clamp(kRestFactor * cost_seconds_, shortest, kLongestInterval);
+    const double factor = kRestFactor * std::clamp(seconds() / kSecondsPerRestFactor, 1.0, kMostRestFactors);
+    const double interval = std::clamp(factor * cost_seconds_, shortest, kLongestInterval);
     const double until = seconds() + interval * std::uniform_real_distribution(0.5, 1.5)(random_);
     while (const int signal = signals_.wait(std::max(until - seconds(), 0.0))) {
       if (signal == SIGCHLD && subject_ && subject_->reap()) return;

@@ -61,8 +61,7 @@ class DeviceTarget final : public Target, Device {
 
   void fill(std::byte* device, int64_t bytes, uint8_t value) override {
     if (bytes == 0) return;
-    check(clEnqueueFillBuffer(queue(), whole_.get(), &value, 1, device - arena_, bytes, 0, nullptr, nullptr),
-          "clEnqueueFillBuffer");
+    check(clEnqueueSVMMemFill(queue(), device, &value, 1, bytes, 0, nullptr, nullptr), "clEnqueueSVMMemFill");
     check(clFinish(queue()), "clFinish");
   }
   void upload(std::byte* device, std::span<const std::byte> host) override { copy(device, host.data(), host.size()); }
@@ -170,7 +169,7 @@ class DeviceTarget final : public Target, Device {
   int64_t alignment_ = device_info<cl_uint>(opened_.device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8;  // of a sub-buffer
   Queue queue_;
   std::byte* arena_ = nullptr;
-  Memory whole_;
+  Memory whole_;  // in no command itself, for which PoCL 7.1 would leak once it has sub-buffers
   std::vector<Memory> buffers_;
   std::vector<Entry> entries_;
   Memory mark_cell_ =

@@ -22,20 +22,21 @@ std::string_view file_of(void* code) {
   return entry->second;
 }
 
-// A vendor's library may allocate in each call, also through the standard one; the leak checks judge that.
+bool is_vendors(void* code) {
+  return std::ranges::any_of(std::array{"libdnnl", "libcu", "libclblast", "libpocl"},
+                             [&](const char* name) { return file_of(code).contains(name); });
+}
+
+// A vendor's library may allocate in each call, also through our copy of a template; the leak checks judge that.
 bool is_ours(void* caller) {
   thread_local bool is_asking = false;
   if (std::exchange(is_asking, true)) return false;
-  const auto is_standard = [](void* code) { return file_of(code).contains("libstdc++"); };
-  if (is_standard(caller)) {
-    std::array<void*, 10> frames{};
-    backtrace(frames.data(), frames.size() - 1);
-    caller = *std::ranges::find_if_not(std::ranges::find(frames, caller), frames.end(), is_standard);
-  }
-  const bool is_vendors = std::ranges::any_of(std::array{"libdnnl", "libcu", "libclblast", "libpocl"},
-                                              [&](const char* name) { return file_of(caller).contains(name); });
+  std::array<void*, 12> frames{};
+  const bool is_theirs =
+      is_vendors(caller) ||
+      std::ranges::any_of(std::span(frames).first(backtrace(frames.data(), frames.size())), is_vendors);
   is_asking = false;
-  return !is_vendors;
+  return !is_theirs;
 }
 
 }  // namespace

@@ -11,6 +11,14 @@
 namespace trainsoak {
 namespace {
 
+// Under another stack's drivers, a device may have another number and name.
+bool is_same_device(const Platform& a, const Platform& b) {
+  if (a.stack.environment == b.stack.environment) return a.device == b.device;
+  if (!a.is_gpu() || !b.is_gpu()) return a.is_gpu() == b.is_gpu();
+  return a.description.uuid == b.description.uuid ||
+         (!a.description.bus_id.empty() && a.description.bus_id == b.description.bus_id && !a.hardware.mig_profile);
+}
+
 class Finder {
  public:
   Finder(const DeviceChoice& choice, Result& result, Progress& progress)
@@ -29,21 +37,17 @@ class Finder {
       }
       const bool is_base = &stack == &choice_.stacks.front();
       if (platforms.found.empty()) {
-        if (!takes_the_rest || !is_base) {
+        if (!takes_the_rest || !is_base || platforms.absence.kind == AbsenceKind::broken)
           report_absence(device, stack, platforms, was_asked_for || !is_base);
-        } else if (platforms.absence.kind == AbsenceKind::broken) {
-          progress_.say(std::format("{} is passed over: {}.", backend.title, platforms.absence.reason));
-        }
         if (is_base) return;
         continue;
       }
       for (const std::string& reason : platforms.broken) result_.notes.push_back({Verdict::inconclusive, reason});
-      for (const Platform& platform : platforms.found) {
-        const auto stack_set =
-            std::ranges::find(stack_sets, platform.device, [](const StackSet& one) { return one.front().device; });
-        if (is_base) stack_sets.push_back({platform});
-        if (!is_base && stack_set != stack_sets.end()) stack_set->push_back(platform);
+      if (is_base) {
+        for (const Platform& platform : platforms.found) stack_sets.push_back({platform});
+        continue;
       }
+      for (StackSet& stack_set : stack_sets) add_counterpart(stack_set, stack, platforms.found);
     }
     for (StackSet& stack_set : stack_sets) {
       const Platform& base = stack_set.front();
@@ -61,6 +65,19 @@ class Finder {
   }
 
  private:
+  void add_counterpart(StackSet& stack_set, const Stack& stack, const std::vector<Platform>& found) {
+    const std::string device = stack_set.front().device;
+    const auto same =
+        std::ranges::find_if(found, [&](const Platform& each) { return is_same_device(each, stack_set.front()); });
+    if (same != found.end()) {
+      stack_set.emplace_back(*same).device = device;
+    } else {
+      result_.notes.push_back(
+          {Verdict::inconclusive, std::format("The stack {} cannot run on {} ({}), which its driver does not offer",
+                                              stack.label, device, stack_set.front().hardware.model)});
+    }
+  }
+
   Platforms find_under(const Stack& stack, const DeviceName& device, bool takes_the_rest) {
     const BackendKind& backend = *device.backend;
     // tools/run has built for the GPUs of this host, but not for other stacks, nor for what is only asked for.
@@ -82,7 +99,7 @@ class Finder {
   void report_absence(const DeviceName& named, const Stack& stack, const Platforms& platforms, bool matters) {
     const std::string device = named.text();
     // Only where there is no GPU is a run on the CPU alone the whole answer.
-    const bool has_gpu = named.backend->has_nvml && (platforms.absence.kind == AbsenceKind::broken || host_has_gpu());
+    const bool has_gpu = platforms.absence.kind == AbsenceKind::broken || (named.backend->has_nvml && host_has_gpu());
     const std::string why =
         platforms.absence.reason + (has_gpu && !matters ? "; to judge the CPU alone, use --device cpu" : "");
     // A stack that holds both kinds of library may well be meant for the CPU, on a machine with no GPU.

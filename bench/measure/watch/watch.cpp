@@ -119,7 +119,8 @@ class Watch {
   // At uneven intervals, or a program that repeats itself could seem to drift.
   void rest() {
     const double shortest = seconds() < kEarlySeconds ? kEarlyInterval : kShortestInterval;
-    const double factor = kRestFactor * std::clamp(seconds() / kSecondsPerRestFactor, 1.0, kMostRestFactors);
+    const double most = spec_.limits.memory_bytes ? 1 : kMostRestFactors;
+    const double factor = kRestFactor * std::clamp(seconds() / kSecondsPerRestFactor, 1.0, most);
     const double interval = std::clamp(factor * cost_seconds_, shortest, kLongestInterval);
     const double until = seconds() + interval * std::uniform_real_distribution(0.5, 1.5)(random_);
     while (const int signal = signals_.wait(std::max(until - seconds(), 0.0))) {

@@ -110,10 +110,22 @@ class Run {
     return tasks;
   }
 
+  void note_idle_devices(const Devices& devices) {
+    const auto has_cases = [&](const StackSet& each) { return !lists_.at(each.front().backend->name).empty(); };
+    if (devices.stack_sets.empty() || std::ranges::any_of(devices.stack_sets, has_cases)) return;
+    for (const auto& [backend, specs] : lists_) {
+      if (!specs.empty())
+        result_.notes.push_back({Verdict::inconclusive,
+                                 std::format("No case is for the devices that were found; {} of them need --device {}",
+                                             specs.size(), backend)});
+    }
+  }
+
   bool run_here() {
     const Devices devices = find_devices(request_.devices, result_, progress_);
     const std::vector<Task> tasks = tasks_for(devices);
     for (const auto& [backend, gpus] : devices.all_gpus) baseline_.require_gpus(result_, host_name(), *backend, gpus);
+    note_idle_devices(devices);
     size_t comparisons = 0;
     // What an earlier sitting left to a device that is now absent stays to be done.
     std::vector<Pending> stranded = finished_.pending.value_or({});

@@ -10,8 +10,8 @@
 #include "bench/worker/interpose.hpp"
 
 // The linker's marks around the worker's own code.
-extern const char kCodeStart asm("__executable_start");
-extern const char kCodeEnd asm("etext");
+extern const char code_start asm("__executable_start");
+extern const char code_end asm("etext");
 
 namespace trainsoak {
 namespace {
@@ -39,7 +39,7 @@ std::vector<void*> frames_from(const void* caller) {
   std::array<void*, 40> all{};
   const auto frames = std::span(all).first(backtrace(all.data(), all.size()));
   const auto is_first = [&](const void* frame) {
-    return caller != nullptr ? frame == caller : frame < &kCodeStart || frame >= &kCodeEnd;
+    return caller != nullptr ? frame == caller : frame < &code_start || frame >= &code_end;
   };
   return {std::ranges::find_if(frames, is_first), frames.end()};
 }

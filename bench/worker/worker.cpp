@@ -92,6 +92,7 @@ class Server {
     Survey survey{entry_.library_versions()};
     try {
       survey.devices = entry_.list_devices();
+      for (const DeviceDescription& device : survey.devices) survey.libraries.insert_range(device.libraries);
     } catch (const NoGpu& reason) {
       survey.absence = Absence{AbsenceKind::no_gpu, reason.what()};
     } catch (const Unsupported& reason) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
+#include <filesystem>
 #include <ranges>
 
 #include "kernels/errors.hpp"
@@ -18,12 +19,26 @@ alignas(uint32_t) constexpr unsigned char kModule[] = {
 #embed "kernels.spv"
 };
 
+// The loader passes over a driver that does not load, without a word.
+void refuse_listed_drivers() {
+  std::vector<std::string> names;
+  std::error_code absent;
+  for (const auto& file : std::filesystem::directory_iterator(std::getenv("OCL_ICD_VENDORS"), absent)) {
+    if (file.path().extension() == ".icd") names.push_back(file.path().filename());
+  }
+  if (!names.empty())
+    throw NoGpu(std::format(
+        "the OpenCL driver named in {} did not load, or has no device; try `ldd` on the library that it names",
+        join(names, " and ")));
+}
+
 std::vector<cl_device_id> all_devices() {
   // conda-forge's loader would look only in the folder into which it was installed.
   setenv("OCL_ICD_VENDORS", "/etc/OpenCL/vendors", 0);
   cl_uint count = 0;
   if (const cl_int status = clGetPlatformIDs(0, nullptr, &count); status != CL_PLATFORM_NOT_FOUND_KHR)
     check(status, "clGetPlatformIDs");
+  if (count == 0) refuse_listed_drivers();
   if (count == 0)
     throw Unsupported("no OpenCL driver is installed; `trainsoak stacks add pocl=7.1` gives one that runs on the CPU");
   std::vector<cl_platform_id> platforms(count);

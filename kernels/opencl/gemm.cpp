@@ -73,7 +73,10 @@ bool avoid_register_tiling(cl_device_id device, Precision precision) {
 std::string clblast_version() {
   Dl_info library{};
   dladdr(reinterpret_cast<void*>(CLBlastClearCache), &library);
-  const std::string name = std::filesystem::canonical(library.dli_fname).filename();
+  const std::filesystem::path path = std::filesystem::canonical(library.dli_fname);
+  // The archive's and the wheel's copy has only its soname, and is the one that was built against.
+  const bool is_own = path.parent_path().filename() == "trainsoak";
+  const std::string name = is_own ? TRAINSOAK_CLBLAST_FILE : path.filename();
   return name.substr(name.find(".so.") + 4);
 }
 

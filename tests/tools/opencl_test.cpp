@@ -87,6 +87,9 @@ TEST_F(OpenCl, ACrashIsStillReportedWithItsPlace) {
 TEST_F(OpenCl, UnaskedItTakesGpusAloneAndMissesOneThatTheBaselineHad) {
   ASSERT_EQ(judge("run tiny.json --steps 40", on_pocl()), 0);
   EXPECT_EQ(devices(), std::vector<std::string>{"cpu"});
+  scratch_.write("suite.json", R"({"groups": [{"device": "opencl", "workloads": ["tiny.json"]}]})");
+  EXPECT_EQ(judge("run suite.json", on_pocl()), 3);
+  EXPECT_TRUE(has(printed_, "need --device opencl"));
   ASSERT_EQ(judge("run tiny.json --steps 40", on_pocl("FAULT_GPU=1")), 0);
   EXPECT_EQ(devices(), (std::vector<std::string>{"opencl:0", "cpu"}));
   ASSERT_EQ(accept(), 0);
@@ -114,12 +117,19 @@ TEST_F(OpenCl, AStackSwapsClblastOrTheDriver) {
   EXPECT_EQ(check("numerics").verdict, Verdict::pass);
   EXPECT_EQ(judge("run tiny.json --steps 40 --stack " TRAINSOAK_POCL, on_pocl() + "OCL_ICD_VENDORS=/no-drivers"), 0);
   EXPECT_EQ(devices(), std::vector<std::string>{"opencl:0"});
+  // That stack is now listed, and lends its driver.
+  EXPECT_EQ(judge("run tiny.json --steps 40 --stack good", on_pocl() + "HOME=$PWD OCL_ICD_VENDORS=/no-drivers"), 0);
+  scratch_.write("broken/own.icd", "libabsent.so");
+  EXPECT_EQ(judge(kRun, "OCL_ICD_VENDORS=$PWD/broken"), 3);
+  EXPECT_TRUE(has(printed_, "own.icd did not load"));
 }
 
-TEST_F(OpenCl, CompilingIsStartUpAndLayersAreTimed) {
+TEST_F(OpenCl, CompilingTripsNoWatchdogAndIsInNoFigureAndLayersAreTimed) {
   EXPECT_EQ(judge("run tiny.json --device opencl --steps 40 --watchdog 0.2s", on_pocl() + "POCL_CACHE_DIR=$PWD/empty"),
             0);
-  EXPECT_LT(result_.cases.at(0).seconds, result_.cases.at(0).first_step_s);
+  const auto after_compiling = static_cast<double>(result_.cases.at(0).memory.peak_rss_bytes.value_or(0));
+  ASSERT_EQ(judge(kRun, on_pocl()), 0);
+  EXPECT_NEAR(static_cast<double>(result_.cases.at(0).memory.peak_rss_bytes.value_or(0)) / after_compiling, 1, 0.1);
   EXPECT_EQ(shell(on_pocl() +
                   "trainsoak layers --device opencl --shape n=2,c=4,k=4,h=8,w=8,filter=3 --benchmark_min_time=2x"),
             0);

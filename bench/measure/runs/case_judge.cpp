@@ -25,6 +25,18 @@ double noise_without_history(const Platform& platform) {
   return !platform.is_gpu() && is_virtual_machine() ? kMarginInVirtualMachine / kDeviationsInMargin : 0;
 }
 
+// In a worker of its own, or the compiler's time and memory would be in some runs' figures and not in others'.
+void fill_kernel_cache(const CaseSpec& spec, const Platform& platform, const Limits& limits) {
+  Job clean = spec.job;
+  clean.faults.clear();
+  try {
+    Case unused;
+    Session(clean, platform, spec.limits_under(limits), unused).burst(1);
+  } catch (const WorkerFailure&) {
+    return;  // the case itself meets it, and reports it
+  }
+}
+
 }  // namespace
 
 void CaseJudge::run(const CaseSpec& spec, const StackSet& stack_set, const std::string& title,
@@ -60,6 +72,10 @@ void CaseJudge::add_one_thread_time(Case& soaked, const CaseSpec& spec, const Pl
 
 CaseJudge::Measurement CaseJudge::measure(const CaseSpec& spec, const Platform& platform,
                                           const Checkpoints::Take& take) {
+  if (platform.backend->compiling_seconds > 0) {
+    progress_.activity("compiling kernels");
+    fill_kernel_cache(spec, platform, limits_);
+  }
   Measurement now{spec, &platform, soak(spec, platform, take)};
   if (spec.hashes_state && spec.job.scenario == Scenario::steady && now.record.status == Status::ok) {
     CaseSpec cycle = spec;

@@ -32,9 +32,6 @@ class Finder {
     std::vector<StackSet> stack_sets;
     for (const Stack& stack : choice_.stacks) {
       const Platforms platforms = find_under(stack, device, takes_the_rest);
-      if (takes_the_rest || !platforms.found.empty()) {
-        for (const std::string& reason : platforms.unfit) progress_.say(reason + ", and is passed over.");
-      }
       const bool is_base = &stack == &choice_.stacks.front();
       if (platforms.found.empty()) {
         if (!takes_the_rest || !is_base || platforms.absence.kind == AbsenceKind::broken)
@@ -49,12 +46,7 @@ class Finder {
       }
       for (StackSet& stack_set : stack_sets) add_counterpart(stack_set, stack, platforms.found);
     }
-    for (StackSet& stack_set : stack_sets) {
-      const Platform& base = stack_set.front();
-      if (wants_all) devices_.all_gpus[&backend].push_back({base.device, base.hardware, base.description.bus_id});
-      const auto is_same = [&](const StackSet& other) { return other.front().device == stack_set.front().device; };
-      if (std::ranges::none_of(devices_.stack_sets, is_same)) devices_.stack_sets.push_back(std::move(stack_set));
-    }
+    for (StackSet& stack_set : stack_sets) keep(std::move(stack_set), wants_all);
   }
 
   Devices finish() {
@@ -65,6 +57,13 @@ class Finder {
   }
 
  private:
+  void keep(StackSet stack_set, bool is_one_of_all) {
+    const Platform& base = stack_set.front();
+    if (is_one_of_all) devices_.all_gpus[base.backend].push_back({base.device, base.hardware, base.description.bus_id});
+    const auto is_same = [&](const StackSet& other) { return other.front().device == base.device; };
+    if (std::ranges::none_of(devices_.stack_sets, is_same)) devices_.stack_sets.push_back(std::move(stack_set));
+  }
+
   void add_counterpart(StackSet& stack_set, const Stack& stack, const std::vector<Platform>& found) {
     const std::string device = stack_set.front().device;
     const auto same =
@@ -93,7 +92,10 @@ class Finder {
       };
       search.tries_listed_stacks = false;
     }
-    return find_platforms(backend, stack, search);
+    Platforms platforms = find_platforms(backend, stack, search);
+    if (!takes_the_rest && platforms.found.empty()) return platforms;
+    for (const std::string& reason : platforms.unfit) progress_.say(reason + ", and is passed over.");
+    return platforms;
   }
 
   void report_absence(const DeviceName& named, const Stack& stack, const Platforms& platforms, bool matters) {

@@ -130,7 +130,13 @@ Platforms try_workers(const BackendKind& backend, const Stack& asked, const UseW
   attempt(asked);
   if (result.found.empty() && result.absence.reason.empty())
     return none(std::format("this build has no {} worker{}", backend.title, asked.is_default() ? "" : " for it"));
-  if (tries_listed_stacks && asked.is_default() && may_go_on()) std::ranges::for_each(find_stacks(), attempt);
+  const bool borrows_driver = backend.drivers && asked.environment.empty();
+  if (!tries_listed_stacks || !may_go_on() || (!asked.is_default() && !borrows_driver)) return result;
+  for (const Stack& listed : find_stacks()) {
+    Stack with_driver = asked;
+    with_driver.environment = listed.environment;
+    if (!borrows_driver || !listed.environment.empty()) attempt(borrows_driver ? with_driver : listed);
+  }
   return result;
 }
 

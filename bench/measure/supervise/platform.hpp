@@ -56,7 +56,7 @@ struct Search {
   std::optional<int> threads{};                               // of the CPU
   TakeDevice take{};                                          // called before an exclusive GPU is opened
   std::function<bool(const DeviceDescription&)> is_wanted{};  // else all are
-  bool tries_listed_stacks = true;                            // if the default one will not do
+  bool tries_listed_stacks = true;                            // for what the default one, or the system, lacks
 };
 
 // These start workers to find out.

@@ -136,7 +136,7 @@ void Recorder::fill(Case& soaked) const {
   soaked.memory.mapped_rss_bytes = peak_mapped_;
   soaked.memory.peak_device_bytes = peak_device_bytes();
   if (peak_device_bytes())
-    soaked.memory.device_source = peak_device_bytes() == peak_nvml_ ? "nvml" : backend_of(soaked).counter;
+    soaked.memory.device_source = std::string(peak_device_bytes() == peak_nvml_ ? "nvml" : backend_of(soaked).counter);
 }
 
 }  // namespace trainsoak

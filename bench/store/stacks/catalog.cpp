@@ -49,6 +49,14 @@ Stack with_system_cudnn(Stack stack) {
   return wider.files.contains("libcudnn.so.9") ? wider : stack;
 }
 
+std::string folder_named(const std::string& name) {
+  if (fs::is_directory(name)) return name;
+  for (const Stack& listed : find_stacks()) {
+    if (listed.label == name) return listed.location;
+  }
+  throw InputError("--stack: {:?} is neither a folder nor a name that `trainsoak stacks` lists", name);
+}
+
 }  // namespace
 
 fs::path cache_folder() {
@@ -103,12 +111,16 @@ Stack resolve_stack(const std::string& argument) {
       return listed;
     }
   }
+  std::vector<std::string> folders;
+  std::vector<std::string> names;
   for (const auto part : std::views::split(location, ':')) {
-    const std::string folder(part.begin(), part.end());
-    if (fs::is_directory(folder)) continue;
-    throw InputError("--stack: {:?} is neither a folder nor a name that `trainsoak stacks` lists", folder);
+    folders.push_back(folder_named({part.begin(), part.end()}));
+    names.push_back(scan_stack(folders.back()).label);
   }
-  Stack stack = scan_stack(location, label);
+  // Under the name of an installed stack, a joined one could not be asked for again.
+  const bool needs_own_name =
+      label.empty() && names.size() > 1 && fs::exists(cache_folder() / "stacks" / names.front());
+  Stack stack = scan_stack(join(folders, ":"), needs_own_name ? join(names, "+") : label);
   if (!stack.holds_any())
     throw InputError(
         "--stack: {:?} holds none of libdnnl.so.3, libcudart.so.12 or .13, libclblast.so.1 and an OpenCL driver's .icd "

@@ -106,6 +106,12 @@ TEST_F(Tools, AnIncludeThatPointsUpIsRefused) {
   EXPECT_TRUE(has(printed_, "bench/verdicts/b.hpp:1: includes bench/store/a.hpp from above"));
 }
 
+TEST_F(Tools, ABackEndThatIsToldByItsNameIsRefused) {
+  scratch_.write("bench/store/a.cpp", "bool is_gpu = backend != \"opencl\";\n");
+  EXPECT_EQ(shell("mkdir -p kernels layers library tools; " TRAINSOAK_SOURCE "/tools/check-layers ."), 1);
+  EXPECT_TRUE(has(printed_, "compare a back end's name"));
+}
+
 TEST_F(Tools, AnOlderCompilerIsRefused) {
   if (shell("type -P g++-12") != 0) GTEST_SKIP() << "this needs g++-12";
   EXPECT_NE(shell("CXX=g++-12 cmake -G Ninja -B made -S " TRAINSOAK_SOURCE), 0);

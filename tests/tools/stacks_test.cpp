@@ -75,7 +75,7 @@ TEST_F(Layers, TimesEachPassAndLayoutForCompare) {
   const BenchmarkFile file = read_benchmark_json(text, "b.json").value_or(BenchmarkFile());
   EXPECT_EQ(file.rows.size(), 12);
   EXPECT_GT(file.rows.at("conv_nchw/n=1,c=4,k=4,h=6,w=6,filter=3/fp32/data_gradient/manual_time").ms, 0);
-  EXPECT_TRUE(has(file.rows.at(file.names.back()).trouble.value_or(""), "CUDA only"));
+  EXPECT_TRUE(has(file.rows.at(file.names.back()).trouble.value_or(""), "does not run on the CPU"));
   EXPECT_EQ(judge("compare b.json b.json"), 0);
 }
 
